@@ -73,7 +73,7 @@ def main(data: Path) -> None:
     errors = pd.concat([by_basin, once_each.assign(sample="all"), errors_in("WP", "WP real-time", real_time, best)])
     shown = errors[errors["lead_h"].isin(LEADS_H)]
     REPORT.mkdir(exist_ok=True)
-    verify.error_table(shown).to_csv(REPORT / "track_error.csv", index=False)
+    verify.error_table(shown).drop(columns="seeds").to_csv(REPORT / "track_error.csv", index=False)
     verify.paired_differences(shown, [("steernet", "plain-cliper")]).to_csv(REPORT / "differences.csv", index=False)
     coverage(errors).to_csv(REPORT / "circles.csv", index=False)
 

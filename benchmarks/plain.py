@@ -1,6 +1,6 @@
 """Each stage as a competent reader of the ConvLSTM paper would write it: the baselines of `run.py`.
 
-They share the network, the fields and the per-image helpers with the package, and differ in how the work is laid out.
+They share the fields and the per-image helpers with the package, and the rollout its network too.
 """
 
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ from typhoon_utils.images.polynomial import MarkerPolynomial
 from typhoon_utils.images.render import Scales, colour_map
 from typhoon_utils.models.convlstm import ConvLSTM, as_bytes, as_input
 from typhoon_utils.models.rollout import Recursion
-from typhoon_utils.models.training import Recipe, Task
+from typhoon_utils.models.training import Recipe, Task, device_of
 
 
 def render(patches: np.ndarray, fixes: pd.DataFrame, scales: Scales) -> np.ndarray:
@@ -56,11 +56,29 @@ def selection(values: pd.DataFrame, motion: pd.DataFrame) -> pd.Series:
     return pd.Series(grades)
 
 
+class PlainConvLSTM(torch.nn.Module):
+    """Three textbook layers of twelve channels, and a convolution to the output."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.gates = torch.nn.ModuleList(torch.nn.Conv2d(24, 48, 3, padding=1) for _ in range(3))
+        self.head = torch.nn.Conv2d(12, 12, 3, padding=1)
+
+    def forward(self, images: torch.Tensor, state: list | None) -> tuple[torch.Tensor, list]:
+        features, state, next_state = images, state or [(torch.zeros_like(images),) * 2] * 3, []
+        for gates, (hidden, memory) in zip(self.gates, state, strict=True):
+            admit, keep, show, candidate = gates(torch.cat([features, hidden], 1)).chunk(4, 1)
+            memory = keep.sigmoid() * memory + admit.sigmoid() * candidate.tanh()
+            features = show.sigmoid() * memory.tanh()
+            next_state.append((features, memory))
+        return self.head(features), next_state
+
+
 def window_training(
-    network: ConvLSTM, frames: Frames, starts: np.ndarray, *, batch: int, rate: float, seed: int = 0
+    network: torch.nn.Module, frames: Frames, starts: np.ndarray, *, batch: int, rate: float, seed: int = 0
 ) -> Iterator[int]:
     """Eager Adam steps on ten-frame windows from a zero state, without end. Yields each step's number of windows."""
-    device, rng = network.cascade.device, np.random.default_rng(seed)
+    device, rng = device_of(network), np.random.default_rng(seed)
     optimiser, starts = torch.optim.Adam(network.parameters(), rate), starts[frames.history[starts] >= 10]
     while True:
         for ends in np.array_split(rng.permutation(starts), -(-len(starts) // batch)):

@@ -19,7 +19,7 @@ PACKAGE = Path(tu.__file__).parent
 API = (PACKAGE.parent / "docs/api.md").read_text()
 LAYERS = [
     "StudyError __version__",
-    "geo store files owned extras",
+    "geo store files owned extras resampling cluster",
     "tracks",
     "fields",
     "storms verify diagnostics scoring scorecard",

@@ -39,9 +39,12 @@ def _print_table(table: "DataFrame") -> None:
 def _run(arguments: argparse.Namespace) -> None:
     settings = _settings(arguments)
 
+    from typhoon_utils.study.published import likeness
     from typhoon_utils.study.runner import run_study
 
     print(run_study(settings, notebooks=arguments.notebooks) if arguments.notebooks else run_study(settings))
+    if sentence := likeness(settings.folder, settings.profile):
+        print(sentence, file=sys.stderr)
 
 
 def _notebooks(arguments: argparse.Namespace) -> None:
@@ -60,7 +63,14 @@ def _publish(arguments: argparse.Namespace) -> None:
     from typhoon_utils.store import locate, run_folder
     from typhoon_utils.study.report import publish
 
-    print(publish(run_folder(arguments.folder), locate("reports") / arguments.folder.resolve().name))
+    destination = locate("reports") / arguments.folder.resolve().name
+    print(publish(run_folder(arguments.folder), destination, tables_only=arguments.tables_only))
+
+
+def _compare(arguments: argparse.Namespace) -> None:
+    from typhoon_utils.study.published import compare
+
+    _print_table(compare(arguments.folders))
 
 
 def _tracks(arguments: argparse.Namespace) -> None:
@@ -141,9 +151,14 @@ def _parser() -> argparse.ArgumentParser:
     report.add_argument("folder", type=Path, help="the run's folder")
     report.set_defaults(command=_report)
 
-    publish = commands.add_parser("publish", help="copy a run's report, tables and figures to reports/")
+    publish = commands.add_parser("publish", help="copy a run's report, tables and forecasts to reports/")
     publish.add_argument("folder", type=Path, help="the run's folder")
+    publish.add_argument("--tables-only", action="store_true", help="leave out the report and its figures")
     publish.set_defaults(command=_publish)
+
+    compare = commands.add_parser("compare", help="print each model's paired differences between runs")
+    compare.add_argument("folders", nargs="+", metavar="RUN", help="runs or published ones; the first is the baseline")
+    compare.set_defaults(command=_compare)
 
     tracks = commands.add_parser("tracks", help="print the track table: every fix read")
     tracks.add_argument("paths", nargs="+", type=Path, metavar="FILE", help="track files, folders or zips")

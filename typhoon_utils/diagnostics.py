@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from typhoon_utils import geo
-from typhoon_utils.verify import CASE, storm_interval
+from typhoon_utils.resampling import interval, resampled_means
+from typhoon_utils.verify import CASE, by_seed, storms_of
 
 GROUP = ["sample", "model", "lead_h"]
 
@@ -40,11 +41,13 @@ def along_and_across(errors: pd.DataFrame, fixes: pd.DataFrame) -> pd.DataFrame:
 
 def circle_coverage(errors: pd.DataFrame) -> pd.DataFrame:
     """The percentage of true positions inside the 70% circles, with its interval by storm, and the circles' sizes."""
-    rows = []
-    for key, group in errors.dropna(subset=["error_km", "radius70_km"]).groupby(GROUP):
-        inside = 100.0 * (group["error_km"] <= group["radius70_km"])
-        sizes = group["radius70_km"].quantile([0.1, 0.5, 0.9])
-        rows.append([*key, len(group), inside.mean(), *storm_interval(inside, group["storm_id"]), *sizes])
+    circled = errors.dropna(subset=["error_km", "radius70_km"])
+    circled = circled.assign(inside_pct=100.0 * (circled["error_km"] <= circled["radius70_km"]))
+    radii_km, rows = circled.groupby(GROUP)["radius70_km"], []
+    for key, inside in by_seed(circled, "inside_pct"):
+        sizes = radii_km.get_group(key).quantile([0.1, 0.5, 0.9])
+        ends = interval(resampled_means(inside, storms_of(inside)))
+        rows.append([*key, len(inside), inside.mean().mean(), *ends, *sizes])
     columns = ["cases", "inside_pct", "low_pct", "high_pct", "radius_p10_km", "radius_median_km", "radius_p90_km"]
     return pd.DataFrame(rows, columns=[*GROUP, *columns]).round(1)
 

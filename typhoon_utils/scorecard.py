@@ -150,7 +150,8 @@ def _headings(truth: pd.DataFrame) -> pd.DataFrame:
 
 
 def _summary(errors: pd.DataFrame, truth: pd.DataFrame, baseline: str | None) -> pd.DataFrame:
-    table = verify.error_table(errors).merge(diagnostics.along_and_across(errors, _headings(truth)), how="left")
+    table = verify.error_table(errors).drop(columns="seeds")
+    table = table.merge(diagnostics.along_and_across(errors, _headings(truth)), how="left")
     if errors["radius70_km"].notna().any():
         coverage = diagnostics.circle_coverage(errors)
         names = {"cases": "circles", "low_pct": "inside_low_pct", "high_pct": "inside_high_pct"}

@@ -11,5 +11,6 @@ convlstm_epochs: 2
 sweep_weights: [0.5, 1.0]
 sweep_frames: 16
 polynomial_frames: 60
+blank_control: true
 clstm_box: tropics
 clstm_epochs: [1, 2]

@@ -10,7 +10,7 @@ import xarray as xr
 from storms import storm
 
 from typhoon_utils import StudyError
-from typhoon_utils.fields import era5, extraction
+from typhoon_utils.fields import era5
 from typhoon_utils.fields.era5 import Era5Fields
 from typhoon_utils.fields.grid import covered, patches, pixel_positions
 from typhoon_utils.tracks.fixes import six_hourly
@@ -96,7 +96,7 @@ def test_a_cluster_gives_the_same_patches_when_a_worker_is_killed_midway(tmp_pat
 
 def test_a_scheduler_that_does_not_answer(tmp_path, monkeypatch):
     write(tmp_path / "a.nc")
-    monkeypatch.setattr(extraction, "CLUSTER_TIMEOUT_S", 0.3)
+    monkeypatch.setattr("typhoon_utils.cluster.TIMEOUT_S", 0.3)
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         with pytest.raises(StudyError, match="No Dask scheduler answers"):

@@ -7,12 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.interpolate import RegularGridInterpolator
 
-from typhoon_utils import StudyError
-from typhoon_utils.extras import optional
+from typhoon_utils.cluster import connected
 from typhoon_utils.fields.layers import Grid
 from typhoon_utils.fields.variables import CIRCULAR
-
-CLUSTER_TIMEOUT_S = 20
 
 
 class Read(NamedTuple):
@@ -40,18 +37,11 @@ def extract_all(tasks: Sequence[Task], scheduler: str | None) -> Sequence[np.nda
     import dask
 
     jobs = [dask.delayed(extract)(dask.delayed(task, traverse=False)) for task in tasks]
+    if dask.config.get("scheduler", None) == "synchronous":  # within a task, which must not wait for other workers
+        return dask.compute(*jobs)
     if scheduler is None:
         return dask.compute(*jobs, scheduler="threads")
-    distributed = optional("distributed", extra="cluster", purpose="The setting `dask_scheduler`")
-    try:
-        client = distributed.Client(scheduler, timeout=CLUSTER_TIMEOUT_S, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise StudyError(f"No Dask scheduler answers at {scheduler}: check the setting `dask_scheduler`.") from error
-    with client:
-        try:
-            client.wait_for_workers(1, timeout=CLUSTER_TIMEOUT_S)
-        except TimeoutError as error:
-            raise StudyError(f"The Dask scheduler at {scheduler} has no workers: start one.") from error
+    with connected(scheduler) as client:
         return dask.compute(*jobs, scheduler=client)
 
 

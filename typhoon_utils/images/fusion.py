@@ -3,7 +3,8 @@
 Images are [..., RGB, y, x], so one call fuses a whole batch.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Literal, NamedTuple
 
 import cv2
 import numpy as np
@@ -12,6 +13,8 @@ from scipy.ndimage import uniform_filter
 
 LEVELS = 2
 GREY_WEIGHTS = np.array([0.299, 0.587, 0.114], np.float32)[:, None, None]
+
+Rule = Literal["smaller", "larger"]
 
 
 class Level(NamedTuple):
@@ -47,19 +50,19 @@ def energy(images: np.ndarray) -> np.ndarray:
     return _local_mean(np.abs(images), 3)
 
 
-def fuse(analog: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    """Byte images that take, at each level and place, the smoother of the two (Eq. 27 and 30)."""
+def fuse(analog: np.ndarray, predicted: np.ndarray, rule: Rule = "smaller") -> np.ndarray:
+    """Byte images that take, at each level and place, the smaller gradient or energy (Eq. 27 and 30), or the larger."""
+    wins = np.less if rule == "smaller" else np.greater
+
+    def choose(theirs: np.ndarray, ours: np.ndarray, measure: Callable = energy) -> np.ndarray:
+        return np.where(wins(measure(theirs), measure(ours)), theirs, ours)
+
     (analog_top, analog_levels), (predicted_top, predicted_levels) = decompose(analog), decompose(predicted)
-    fused = np.where(mean_gradient(analog_top) < mean_gradient(predicted_top), analog_top, predicted_top)
-    for ours, theirs in zip(predicted_levels, analog_levels, strict=True):
-        details = tuple(_calmer(*bands) for bands in zip(theirs.details, ours.details, strict=True))
-        upsampled = expand(fused, details)
-        fused = _darker(upsampled, upsampled + _calmer(theirs.laplacian, ours.laplacian))
+    fused = choose(analog_top, predicted_top, mean_gradient)
+    for theirs, ours in zip(analog_levels, predicted_levels, strict=True):
+        upsampled = expand(fused, tuple(map(choose, theirs.details, ours.details)))
+        fused = _darker(upsampled, upsampled + choose(theirs.laplacian, ours.laplacian))
     return np.clip(np.round(fused), 0, 255).astype(np.uint8)
-
-
-def _calmer(analog: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    return np.where(energy(analog) < energy(predicted), analog, predicted)
 
 
 def _darker(upper: np.ndarray, lower: np.ndarray) -> np.ndarray:

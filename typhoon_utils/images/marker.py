@@ -1,7 +1,7 @@
 """The black disc that marks the previous centre: where it goes, and how it is found again."""
 
 from enum import IntEnum
-from typing import Literal
+from typing import Any, Literal
 
 import cv2
 import numpy as np
@@ -91,6 +91,14 @@ def find_markers(images: np.ndarray, *, enhancement: Enhancement) -> tuple[np.nd
     return positions + BORDER_PX, found
 
 
+def dark_rectangle(value: np.ndarray, level: float) -> Any:
+    """The smallest rectangle round the largest spot below the level: centre, sides and angle, in zoomed pixels."""
+    zoomed = cv2.resize(value, None, fx=ZOOM, fy=ZOOM, interpolation=cv2.INTER_LINEAR)
+    _, dark = cv2.threshold(zoomed, level, 255, cv2.THRESH_BINARY_INV)
+    contours, _ = cv2.findContours(dark, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    return cv2.minAreaRect(max(contours, key=cv2.contourArea)) if contours else None
+
+
 def _value(images: np.ndarray) -> np.ndarray:
     """HSV's V channel, which is the largest of R, G and B."""
     return images.max(axis=-3, keepdims=True)
@@ -109,12 +117,9 @@ def _enhance(image: np.ndarray, value: np.ndarray, enhancement: Enhancement) -> 
 
 
 def _spot_centre(value: np.ndarray, level: float) -> tuple[float, float] | None:
-    zoomed = cv2.resize(value, None, fx=ZOOM, fy=ZOOM, interpolation=cv2.INTER_LINEAR)
-    _, dark = cv2.threshold(zoomed, level, 255, cv2.THRESH_BINARY_INV)
-    contours, _ = cv2.findContours(dark, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    if not contours:
+    if not (rectangle := dark_rectangle(value, level)):
         return None
-    (x, y), sides, _ = cv2.minAreaRect(max(contours, key=cv2.contourArea))
+    (x, y), sides, _ = rectangle
     if min(sides) < ZOOM or max(sides) > MAX_SIDE_PX * ZOOM:
         return None
     return (x + 0.5) / ZOOM, (y + 0.5) / ZOOM

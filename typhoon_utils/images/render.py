@@ -61,3 +61,9 @@ def render(fields: Fields, fixes: pd.DataFrame, scales: Scales) -> np.ndarray:
         images[batch] = draw_marker(colour(values, scales), markers_px[batch, None])
         done = batch.stop
     return images
+
+
+def render_blank(fixes: pd.DataFrame, variables: int) -> np.ndarray:
+    """The same markers on white."""
+    marked = draw_marker(np.full((1, 1, 1, SIZE_PX, SIZE_PX), 255, np.uint8), marker_positions(fixes)[:, None])
+    return np.tile(marked, (1, variables, 3, 1, 1))

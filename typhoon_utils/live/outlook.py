@@ -13,7 +13,6 @@ from typhoon_utils import geo
 from typhoon_utils.live.landfall import Landfall, crossings, landfalls
 from typhoon_utils.live.places import Place, whereabouts
 from typhoon_utils.live.simulation import STRIKE_KM, TRACKS, circle, forecast_track, simulate, strike_chance
-from typhoon_utils.models.registry import MODELS
 from typhoon_utils.plots.geography import landmass_at
 
 NOTICE = "This is research. Warnings come from your national weather service."
@@ -111,10 +110,6 @@ class Outlook:
         lon = self.start["lon"] + geo.signed_deg(lon - self.start["lon"])
         lat, lon = np.meshgrid(*(np.linspace(each.min(), each.max(), GRID_POINTS) for each in (lat, lon)))
         return lat, lon, strike_chance(self.simulated, lat, lon)
-
-
-def title_of(model: str) -> str:
-    return MODELS[model].title if model in MODELS else model
 
 
 def age_text(age: pd.Timedelta) -> str:

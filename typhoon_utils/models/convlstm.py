@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -11,6 +12,15 @@ LAYERS = 3
 State = list[tuple[Tensor, Tensor]]
 
 
+def tanh(values: Tensor) -> Tensor:
+    return 2 * (2 * values).sigmoid() - 1  # the same function as torch's, and on a CPU several times as fast
+
+
+def by_pixel(images: Tensor) -> Tensor:
+    """The same values, laid out with each pixel's channels together. Mixed layouts make every product slow."""
+    return images.contiguous(memory_format=torch.channels_last)
+
+
 class SpatialAttention(nn.Module):
     """F · sigmoid(conv7([mean F; max F])): Eq. 6-9, with the map applied once."""
 
@@ -18,9 +28,12 @@ class SpatialAttention(nn.Module):
         super().__init__()
         self.conv = nn.Conv2d(2, 1, 7, padding=3)
 
-    def forward(self, features: Tensor) -> Tensor:
+    def map(self, features: Tensor) -> Tensor:
         pooled = torch.cat([features.mean(1, keepdim=True), features.amax(1, keepdim=True)], 1)
-        return features * self.conv(pooled).sigmoid()
+        return self.conv(pooled).sigmoid()
+
+    def forward(self, features: Tensor) -> Tensor:
+        return features * self.map(features)
 
 
 def _normalised_conv(inputs: int, outputs: int) -> nn.Module:
@@ -36,17 +49,18 @@ class Cell(nn.Module):
         self.added = _normalised_conv(HIDDEN_CHANNELS, HIDDEN_CHANNELS)
         self.gates = _normalised_conv(2 * HIDDEN_CHANNELS, 4 * HIDDEN_CHANNELS)
         shape = 3, HIDDEN_CHANNELS, size_px, size_px
-        self.memory_weights = nn.Parameter(torch.empty(shape).uniform_(-1, 1)) if weighted_memory else None
+        self.memory_weights = nn.Parameter(by_pixel(torch.empty(shape).uniform_(-1, 1))) if weighted_memory else None
 
     def forward(self, features: Tensor, hidden: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
         """The output gate and the new memory."""
-        admit, keep, show, candidate = self.gates(torch.cat([self.added(features), hidden], 1)).chunk(4, 1)
+        gates = self.gates(torch.cat([self.added(features), hidden], 1))
+        admit, keep, show, candidate = map(by_pixel, gates.chunk(4, 1))
         if self.memory_weights is not None:
-            admit = admit.addcmul(self.memory_weights[0], memory)
-            keep = keep.addcmul(self.memory_weights[1], memory)
-        memory = (keep.sigmoid() * memory).addcmul(admit.sigmoid(), candidate.tanh())
+            admit_weight, keep_weight, show_weight = self.memory_weights.split(1)
+            admit, keep = admit + admit_weight * memory, keep + keep_weight * memory
+        memory = keep.sigmoid() * memory + admit.sigmoid() * tanh(candidate)
         if self.memory_weights is not None:
-            show = show.addcmul(self.memory_weights[2], memory)
+            show = show + show_weight * memory
         return show.sigmoid(), memory
 
 
@@ -75,25 +89,54 @@ class ConvLSTM(nn.Module):
     def extra_repr(self) -> str:
         return f"last_memory_weight={self.last_memory_weight}"
 
+    def features(self, images: Tensor) -> Tensor:
+        return self.stem((images - 0.8) * self.cascade)
+
     def forward(self, images: Tensor, state: State | None) -> tuple[Tensor, State]:
         """The next images and state, from images [case, variable × RGB, y, x] in 0-1."""
-        features = self.attention(self.stem((images - 0.8) * self.cascade))
+        features = self.attention(self.features(images))
         state = state or [(torch.zeros_like(features), torch.zeros_like(features))] * LAYERS
         next_state = []
         for cell, (hidden, memory) in zip(self.cells, state, strict=True):
             show, next_memory = cell(features, hidden, memory)
-            features = show * next_memory.tanh()
+            features = show * tanh(next_memory)
             next_state.append((features, next_memory))
         if self.last_memory_weight is not None:
-            features = show * (memory + self.last_memory_weight * (next_memory - memory)).tanh()
+            features = show * tanh(memory + self.last_memory_weight * (next_memory - memory))
         return self.head(features) + 0.8, next_state
+
+
+def widened(weights: dict[str, np.ndarray], variable_weights: np.ndarray) -> dict[str, np.ndarray]:
+    """A one-variable network's weights, for several. It then reads their weighted mean, and sees the same marker."""
+    count = len(variable_weights)
+    return weights | {
+        "cascade": np.repeat(variable_weights, 3).astype(np.float32)[:, None, None],
+        "stem.0.weight": np.tile(weights["stem.0.weight"], (1, count, 1, 1)),
+        "head.weight": np.tile(weights["head.weight"], (count, 1, 1, 1)),
+        "head.bias": np.tile(weights["head.bias"], count),
+    }
 
 
 def as_input(images: Tensor) -> Tensor:
     """Byte images [case, variable, RGB, y, x] as the network reads them."""
-    return images.flatten(1, 2).contiguous(memory_format=torch.channels_last) / 255
+    return by_pixel(images.flatten(1, 2)) / 255
 
 
 def as_bytes(predicted: Tensor) -> Tensor:
     """The inverse of `as_input`."""
     return (255 * predicted).clamp(0, 255).round().byte().contiguous().unflatten(1, (-1, 3))
+
+
+@torch.no_grad()
+def inner_maps(network: ConvLSTM, images: np.ndarray) -> dict[str, np.ndarray]:
+    """Maps [y, x] inside the network after it has read the byte images [step, variable, RGB, y, x] in turn."""
+    state = None
+    for inputs in as_input(torch.from_numpy(images)).to(network.cascade.device).split(1):
+        predicted, state = network(inputs, state)
+    assert state
+    maps = {
+        "attention": network.attention.map(network.features(inputs))[0, 0],
+        "top memory, mean size": state[-1][1][0].abs().mean(0),
+        "predicted V channel": predicted[0, :3].amax(0).clamp(0, 1),
+    }
+    return {name: values.cpu().numpy() for name, values in maps.items()}

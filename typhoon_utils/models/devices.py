@@ -29,6 +29,10 @@ def choose_device(name: str = "auto") -> torch.device:
     return torch.device("cpu")
 
 
+def gpu_count(name: str = "auto") -> int:
+    return torch.cuda.device_count() if choose_device(name).type == "cuda" else 0
+
+
 def device_of(model: nn.Module) -> torch.device:
     return next(model.parameters(), torch.empty(0)).device
 

@@ -13,10 +13,11 @@ from typhoon_utils.fields.grid import covered
 from typhoon_utils.fields.parametric import ParametricFields
 from typhoon_utils.images.analogs import AnalogLibrary
 from typhoon_utils.images.frames import Frames
+from typhoon_utils.images.fusion import Rule
 from typhoon_utils.images.marker import Enhancement
 from typhoon_utils.images.polynomial import MarkerPolynomial
-from typhoon_utils.images.render import Scales, fit_scales, render
-from typhoon_utils.models.convlstm import ConvLSTM
+from typhoon_utils.images.render import Scales, fit_scales, render, render_blank
+from typhoon_utils.models.convlstm import ConvLSTM, widened
 from typhoon_utils.models.forecaster import Model
 from typhoon_utils.models.marker_loss import NextFrameAndMarker
 from typhoon_utils.models.network_model import NetworkModel
@@ -33,7 +34,11 @@ FRAMES_AT_ONCE = 4000  # 200 MB of images in four variables
 
 
 class ImageModel(NetworkModel):
-    """Model 2, or Model 1 with `last_memory_weight=None`. A subclass's `build` puts another network in its place."""
+    """Model 2, or Model 1 with `last_memory_weight=None`. A subclass's `build` puts another network in its place.
+
+    It starts from the variables, colours and weights of a fitted `base`. From one that was pretrained on parametric
+    fields, a model of real ones takes only the weights.
+    """
 
     variables: Sequence[str] = ()  # best first; by default, those that the training storms' fields offer
     last_memory_weight: float | None = 0.5
@@ -43,7 +48,8 @@ class ImageModel(NetworkModel):
     turns: int = 16
     window: int | None = None
     marker_loss: bool = False
-    base: Any = None  # a fitted ImageModel whose variables, colours and weights it starts from
+    blank: bool = False  # a control, which sees the marker and no field
+    base: Any = None
     training_frames: int | None = None  # learn from only the latest so many
     polynomial_frames: int | None = 2500  # likewise for the polynomial; with 0 it has none
     steps: int = 8
@@ -75,14 +81,15 @@ class ImageModel(NetworkModel):
             raise StudyError(f"{self.name} needs storms with fields, such as ParametricFields().")
         self.basin = home_basin(training.fixes)
         self.parametric = training.fields.label == ParametricFields.label
-        if self.base:
+        if self.base and self.base.parametric == self.parametric:
             self.variables, self.scales = self.base.variables, self.base.scales
         else:
             self.variables = list(self.variables or training.fields.variables)
             self.scales = fit_scales(training.fields, training.fixes, self.variables)
         network = self.new_network(self.build)
         if self.base:
-            load_weights(network, self.base.weights)
+            widens = len(self.base.variables) == 1 < len(self.variables)
+            load_weights(network, widened(self.base.weights, self.variable_weights) if widens else self.base.weights)
 
         frames = self.frames(training, validation)
         validates = np.isin(np.arange(len(frames.fixes)), rows_of(frames.fixes, _every_fix(validation)))
@@ -121,33 +128,28 @@ class ImageModel(NetworkModel):
         fixes = fixes.sort_values(["storm_id", "time"], ignore_index=True)
         if not self.parametric:
             fixes = fixes[covered(fields, fixes, self.variables)].reset_index(drop=True)
-        return Frames(fixes, render(fields, fixes, self.scales))
+        images = render_blank(fixes, len(self.variables)) if self.blank else render(fields, fixes, self.scales)
+        return Frames(fixes, images)
 
 
-class Fusion(Model):
-    """Model 3: the fitted image model `base`, with the most similar training moment fused into each prediction."""
+class OtherRecursion(Model):
+    """The network of the fitted image model `base`, with another way from one step to the next."""
 
-    name: str = "convlstm3"
     base: Any = None
     reads_fields = True
-
     basin = "WP"  # where it learnt: `fit` sets it
-    library: Frames
 
     def fit(self, training: Storms, validation: Storms) -> Self:
         if not hasattr(self.base, "recursion"):
             raise StudyError(f"{self.name} needs a fitted image model as its `base`.")
-        self.basin, frames = home_basin(training.fixes), self.frames(training)
-        motion = ["storm_id", "time", "lat", "lon", "previous_lat", "previous_lon", "heading_deg", "step_km"]
-        self.library = Frames(frames.fixes[motion], frames.images)
+        self.basin = home_basin(training.fixes)
         return self
 
     def forecast(self, storms: Storms, cases: pd.DataFrame) -> pd.DataFrame:
         return _forecast(self, storms, cases)
 
     def recursion(self) -> Recursion:
-        analogs = AnalogLibrary(self.library, np.ones(len(self.library.fixes), bool))
-        return replace(self.base.recursion(), name=self.name, library=analogs)
+        return replace(self.base.recursion(), name=self.name)
 
     def frames(self, *parts: Storms) -> Frames:
         return self.base.frames(*parts)
@@ -161,7 +163,35 @@ class Fusion(Model):
         return self.base.steps
 
 
-def steps_from(model: ImageModel | Fusion, storms: Storms, case: pd.DataFrame, *, steps: int) -> list[Step]:
+class AsPublished(OtherRecursion):
+    """Model 1 or 2 as the paper has it: the network reads its own raw prediction, and no marker is redrawn."""
+
+    def recursion(self) -> Recursion:
+        return replace(super().recursion(), redraws=False)
+
+
+class Fusion(OtherRecursion):
+    """Model 3: the most similar training moment is fused into each prediction. The paper's `rule` is "smaller"."""
+
+    name: str = "convlstm3"
+    rule: Rule = "smaller"
+
+    library: Frames
+
+    def fit(self, training: Storms, validation: Storms) -> Self:
+        if self.rule not in ("smaller", "larger"):
+            raise StudyError(f"The `rule` of {self.name} must be smaller or larger, not {self.rule!r}.")
+        frames = super().fit(training, validation).frames(training)
+        motion = ["storm_id", "time", "lat", "lon", "previous_lat", "previous_lon", "heading_deg", "step_km"]
+        self.library = Frames(frames.fixes[motion], frames.images)
+        return self
+
+    def recursion(self) -> Recursion:
+        analogs = AnalogLibrary(self.library, np.ones(len(self.library.fixes), bool))
+        return replace(super().recursion(), library=analogs, rule=self.rule)
+
+
+def steps_from(model: ImageModel | OtherRecursion, storms: Storms, case: pd.DataFrame, *, steps: int) -> list[Step]:
     """The recursion from one case, with its images."""
     frames = model.frames(storms.where(storms.fixes["storm_id"].isin(storms.at(case)["storm_id"])))
     if not len(rows := rows_of(frames.fixes, case)):
@@ -169,7 +199,7 @@ def steps_from(model: ImageModel | Fusion, storms: Storms, case: pd.DataFrame, *
     return model.recursion().steps_from(frames, rows[0], steps=steps)
 
 
-def _forecast(model: ImageModel | Fusion, storms: Storms, cases: pd.DataFrame) -> pd.DataFrame:
+def _forecast(model: ImageModel | OtherRecursion, storms: Storms, cases: pd.DataFrame) -> pd.DataFrame:
     """A case without fields is left out."""
     recursion, tables = model.recursion(), []
     for some in _a_few_storms_at_a_time(storms, cases):

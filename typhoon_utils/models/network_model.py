@@ -1,10 +1,6 @@
 """What the models that train one torch network share."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -14,29 +10,7 @@ from torch import nn
 from typhoon_utils import StudyError
 from typhoon_utils.models.forecaster import Model
 from typhoon_utils.models.training import Recipe, Task, choose_device, load_weights, seeded, train, weights_of
-
-
-class Workshop(NamedTuple):
-    """Where networks run and keep their checkpoints. Neither changes what a model is, so neither is a setting of it."""
-
-    device: str = "auto"
-    checkpoints: Path | None = None
-
-
-_WORKSHOP = ContextVar("workshop", default=Workshop())  # noqa: B039 (a tuple cannot change)
-
-
-def workshop() -> Workshop:
-    return _WORKSHOP.get()
-
-
-@contextmanager
-def working_in(place: Workshop) -> Iterator[None]:
-    token = _WORKSHOP.set(place)
-    try:
-        yield
-    finally:
-        _WORKSHOP.reset(token)
+from typhoon_utils.models.workshop import workshop
 
 
 class NetworkModel(Model):

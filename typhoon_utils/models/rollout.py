@@ -14,7 +14,7 @@ from torch import nn
 from typhoon_utils import geo
 from typhoon_utils.images.analogs import NO_ANALOG, AnalogLibrary, Moments, histograms
 from typhoon_utils.images.frames import Frames
-from typhoon_utils.images.fusion import fuse
+from typhoon_utils.images.fusion import Rule, fuse
 from typhoon_utils.images.marker import (
     Enhancement,
     Found,
@@ -54,6 +54,8 @@ class Recursion:
     window: int | None = None
     library: AnalogLibrary | None = None
     enhancement: Enhancement = "equalise_value"
+    redraws: bool = True  # or else the network reads its raw prediction
+    rule: Rule = "smaller"
 
     def fitted(self, frames: Frames, training: np.ndarray) -> "Recursion":
         """A copy whose polynomial is fitted to one-step predictions from the `training` frames."""
@@ -73,16 +75,15 @@ class Recursion:
             # With no marker, or after a step too long to have shown one, the last motion continues.
             found = np.where(in_view(marker_px), found.max(axis=1), Found.NO)
             marker_px = np.where(found[:, None] > Found.NO, self.polynomial(estimates_px), marker_px)
-            background, analog = erase_marker(predicted), np.full(len(lat), NO_ANALOG)
+            images = draw_marker(erase_marker(predicted), marker_px[:, None]) if self.redraws else predicted
+            analog = np.full(len(lat), NO_ANALOG)
             if self.library:
-                marked = draw_marker(background, marker_px[:, None])
-                analog = self.library.search(_moments(lat, lon, marker_px, marked))
+                analog = self.library.search(_moments(lat, lon, marker_px, images))
                 analog[found == Found.NO] = NO_ANALOG
                 if (matched := analog != NO_ANALOG).any():
                     past = self.library.frames.images[analog[matched]]
-                    background[matched], marker_px[matched] = self._fuse(past, marked[matched], marker_px[matched])
+                    images[matched], marker_px[matched] = self._fuse(past, images[matched], marker_px[matched])
             lat, lon = next_centre(lat, lon, marker_px)
-            images = draw_marker(background, marker_px[:, None])
             yield Step(lat, lon, found, analog, predicted, images)
             predictor.feed(images)
 
@@ -108,12 +109,13 @@ class Recursion:
         return table.assign(marker=status, fused=analog.ravel() != NO_ANALOG)
 
     def _fuse(self, past: np.ndarray, marked: np.ndarray, marker_px: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Fused images without their marker, and where it was."""
-        fused = fuse(past, marked)
+        """Fused images with their marker drawn afresh, and where it is."""
+        fused = fuse(past, marked, self.rule)
         estimates_px, _ = find_markers(fused, enhancement="clahe")
         # The marker was drawn after the polynomial had corrected it; a second pass would correct it twice.
         fused_px = MarkerPolynomial.identity(self.polynomial.weights)(estimates_px)
-        return erase_marker(fused, marked, past), np.where(np.isnan(fused_px), marker_px, fused_px)
+        fused_px = np.where(np.isnan(fused_px), marker_px, fused_px)
+        return draw_marker(erase_marker(fused, marked, past), fused_px[:, None]), fused_px
 
 
 def _moments(lat: np.ndarray, lon: np.ndarray, marker_px: np.ndarray, images: np.ndarray) -> Moments:

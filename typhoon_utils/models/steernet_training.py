@@ -11,7 +11,6 @@ import torch
 from torch import Tensor, nn
 
 from typhoon_utils import geo
-from typhoon_utils.models.network_model import workshop
 from typhoon_utils.models.steernet import (
     CIRCLE_PROBABILITY,
     LAYERS,
@@ -33,6 +32,7 @@ from typhoon_utils.models.track_inputs import (
     wind_feature,
 )
 from typhoon_utils.models.training import Recipe, choose_device, seeded, train, weights_of
+from typhoon_utils.models.workshop import workshop
 from typhoon_utils.store import fingerprint
 from typhoon_utils.storms import Storms
 from typhoon_utils.tracks.basins import BASINS, like_west_pacific, mirrored

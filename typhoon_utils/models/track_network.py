@@ -37,10 +37,14 @@ class TrackNetwork(NetworkModel):
         return self
 
     def forecast(self, storms: Storms, cases: pd.DataFrame) -> pd.DataFrame:
+        return table_from_offsets(self.name, storms.at(cases), self.predict(storms, cases))
+
+    def predict(self, storms: Storms, cases: pd.DataFrame) -> np.ndarray:
+        """Offsets [case, lead, 2] in km."""
         steps = torch.from_numpy(recent_steps(storms, cases, self.basin)).to(self.device)
         with torch.no_grad():
             mean_km = offsets_km(self.network(), steps).mean(dim=0)
-        return table_from_offsets(self.name, storms.at(cases), mirrored(mean_km.cpu().numpy(), self.basin))
+        return mirrored(mean_km.cpu().numpy(), self.basin)
 
 
 def offsets_km(network: Network, steps: Tensor) -> Tensor:

@@ -107,7 +107,8 @@ def train(
                     progress = checkpoint.take_over(losses[0], recipe.epochs) or progress
                 checkpoint.save(progress)
             if (epoch + 1) % math.ceil(recipe.epochs / reports) == 0:
-                log.info("%s: epoch %d of %d, validation loss %.4g", name, epoch + 1, recipe.epochs, validation_loss)
+                done = f"epoch {epoch + 1} of {recipe.epochs}, seed {recipe.seed}"
+                log.info("%s: %s, validation loss %.4g", name, done, validation_loss)
 
     load_weights(model, progress.best)
     history = pd.DataFrame(progress.losses, columns=["training", "validation"])

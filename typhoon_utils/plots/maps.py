@@ -15,6 +15,7 @@ from matplotlib.ticker import MaxNLocator
 from mpl_toolkits.basemap import Basemap
 
 from typhoon_utils import geo
+from typhoon_utils.models.registry import title_of
 from typhoon_utils.tracks.basins import BASINS, home_basin
 
 MARGIN_DEG = 2.0
@@ -55,7 +56,7 @@ def tracks_map(fixes: pd.DataFrame, group: str, title: str) -> Figure:
         label = f"{name} ({len(lines)} storms)"
         axes.add_collection(
             LineCollection(lines, colors=colour, linewidths=0.8, alpha=0.8, label=label, zorder=3 + 1 / len(lines))
-        )
+        ).set_rasterized(True)
     axes.legend(loc="lower right")
     axes.set_title(title)
     return figure
@@ -154,7 +155,8 @@ def forecast_panels(forecasts: pd.DataFrame, fixes: pd.DataFrame, cases: pd.Data
 def draw_forecast(axes: Axes, past: pd.DataFrame, forecast: pd.DataFrame, others: dict[str, pd.DataFrame]) -> None:
     """The past track, one forecast with a circle for each day, and other lines for comparison."""
     lines = _side_by_side(
-        {"past track": past, f"{forecast['model'].iloc[0]} forecast": pd.concat([past.tail(1), forecast])} | others
+        {"past track": past, f"{title_of(forecast['model'].iloc[0])} forecast": pd.concat([past.tail(1), forecast])}
+        | others
     )
     daily = list(lines.values())[1].query("lead_h % 24 == 0")
     circles = [circle(*row) for row in daily.reindex(columns=["lat", "lon", "radius70_km"]).dropna().to_numpy()]

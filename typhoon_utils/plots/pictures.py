@@ -29,6 +29,7 @@ def draw_field(
     lons, lats = region.makegrid(MESH_POINTS, MESH_POINTS)
     values = fields.sample(fix, lats[None], lons[None] % 360, [variable])[0, 0]
     mesh = region.pcolormesh(lons, lats, values, cmap=colour_map(variable), vmin=limits[0], vmax=limits[1], ax=axes)
+    mesh.set_rasterized(True)  # or a PDF would hold a shape for each cell
     size = 2 * RADIUS_PX / SIZE_PX
     centre = float(lon + geo.signed_deg(previous_lon - lon)), previous_lat
     axes.add_patch(Ellipse(centre, size * float(width_deg(lat)), size * HEIGHT_DEG, facecolor="black", lw=0))

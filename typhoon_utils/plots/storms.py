@@ -60,7 +60,7 @@ def animate_recursion(
     model: Any, storms: Storms, storm: str | None = None, *, at: str | pd.Timestamp, steps: int = 8
 ) -> Playable:
     """An image model's forecast from `at`, step by step: what it predicts, and what it then reads."""
-    from typhoon_utils.models.image_model import Fusion, steps_from
+    from typhoon_utils.models.image_model import steps_from
 
     if not hasattr(model, "recursion"):
         raise StudyError(f"{model.name} is no image model, so it has no recursion to show.")
@@ -68,7 +68,7 @@ def animate_recursion(
     start = _up_to(storms, storm, at).tail(1)
     found = steps_from(model, storms, start.rename(columns={"time": "init_time"}), steps=steps)
     figure = image_grid({"predicted": found[0].predicted[0], "read next": found[0].images[0]}, model.variables, " \n ")
-    is_parametric = (model.base if isinstance(model, Fusion) else model).parametric
+    is_parametric = (model.base or model).parametric
     drawn_from = storms.fields.label if storms.fields and not is_parametric else ParametricFields.label
     title = f"{model.name}: {_name(start)} from {start['time'].item():%Y-%m-%d %H} UTC"
 

@@ -12,6 +12,8 @@ from statsmodels.regression.linear_model import OLS, RegressionResults
 from statsmodels.tsa.adfvalues import mackinnonp
 from statsmodels.tsa.stattools import levinson_durbin
 
+from typhoon_utils import StudyError
+
 ALPHA = 0.01
 MAX_ORDER = 4
 MIN_ROWS = 30
@@ -103,6 +105,14 @@ def causality_table(rows: pd.DataFrame, stationarity: pd.DataFrame, *, lag: int)
         "untestable": np.isnan(causes).all(axis=1),
     }
     return table.assign(outcome=np.select(list(outcomes.values()), list(outcomes), "no cause"))
+
+
+def selected(causality: pd.DataFrame, *, pinned: Sequence[str] = ()) -> list[str]:
+    """The variables that the tests select, unless others are `pinned`."""
+    if unknown := set(pinned) - set(causality["variable"]):
+        known = ", ".join(causality["variable"])
+        raise StudyError(f"`pinned_features` holds {min(unknown)}, which is none of {known}.")
+    return list(pinned or causality.loc[causality["outcome"] == "selected", "variable"])
 
 
 def _fit(target: pd.Series, terms: Sequence[pd.Series], *, constant: bool = True) -> RegressionResults | None:

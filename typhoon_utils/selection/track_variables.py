@@ -101,6 +101,10 @@ def filled(rows: pd.DataFrame, look_aheads: Collection[str]) -> pd.DataFrame:
     return rows.assign(**rows.groupby("storm_id")[[*CATEGORIES, *MEASURED]].ffill())
 
 
+def rows_by_protocol(tracks: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    return {name: filled(variable_rows(tracks, ahead), ahead) for name, ahead in PROTOCOLS.items()}
+
+
 def motion(start: np.ndarray, end: np.ndarray, hours: np.ndarray | float) -> dict[str, np.ndarray]:
     """SPEED and DIR between positions [..., 2], in whole knots and degrees as IBTrACS has them."""
     ends = *np.moveaxis(start, -1, 0), *np.moveaxis(end, -1, 0)

@@ -1,55 +1,71 @@
 """Our results set against the papers', in tables and in sentences."""
 
+from collections.abc import Collection
+
+import numpy as np
 import pandas as pd
 
+from typhoon_utils import verify
+from typhoon_utils.models.registry import ABOUT, MODELS, title_of
 from typhoon_utils.storms import CASE, Storms
+from typhoon_utils.study.claims import SIZE_LEAD_H, interval_in_words
 from typhoon_utils.study.papers import CASE_STORMS, IMAGE_STARTS, LEADS_H, TRACK_ERRORS
+from typhoon_utils.study.results import Results
 from typhoon_utils.tracks.basins import BASINS
 
 
 def beside_paper(table: pd.DataFrame, sample: str, models: list[str], leads_h: list[int]) -> pd.DataFrame:
     wanted = pd.DataFrame([(model, lead) for lead in leads_h for model in models], columns=["model", "lead_h"])
     ours = wanted.merge(table[table["sample"] == sample]).merge(TRACK_ERRORS, how="left")
-    columns = [
-        "model",
-        "lead_h",
-        "cases",
-        "mae_km",
-        "mae_low_km",
-        "mae_high_km",
-        "paper_mae_km",
-        "rmse_km",
-        "paper_rmse_km",
-    ]
+    errors = ["mae_km", "mae_low_km", "mae_high_km", "paper_mae_km", "rmse_km", "paper_rmse_km"]
+    columns = ["model", "lead_h", "cases", *errors]
     return ours[columns].round(1)
 
 
-def at_leads(values: pd.Series, form: str = ".0f") -> str:
-    """A series by lead, as "93/151 km at 12/18 h"."""
-    shown = values[values.index.isin(LEADS_H)]
-    return f"{'/'.join(format(value, form) for value in shown)} km at {'/'.join(map(str, shown.index))} h"
+def scored_in_words(run: Results, errors: pd.DataFrame) -> str:
+    """Which storms one sample's `errors` are for."""
+    cases, settings = errors[CASE].drop_duplicates(), run.settings
+    seasons = " to ".join(map(str, sorted(set(settings.test_seasons))))
+    folds = f" Models that read fields are cross-validated in {settings.folds} folds." if settings.folds > 1 else ""
+    seeds = len(settings.seed_values)
+    trained = f"{seeds} times, and its error is the mean of those seeds' errors" if seeds > 1 else "once"
+    return (
+        f"The leaderboard scores {len(cases):,} forecasts of {cases['storm_id'].nunique()} storms of {seasons}, over "
+        f"the whole {BASINS[settings.basin].title}, by their distance from the best track. No model learnt from a "
+        f"storm that it is scored on.{folds} Each network was trained {trained}."
+    )
 
 
-def mean_errors(table: pd.DataFrame, sample: str, model: str) -> pd.Series:
-    return table[(table["sample"] == sample) & (table["model"] == model)].set_index("lead_h")["mae_km"]
+def operational_in_words(run: Results) -> str:
+    cases = run.cases[run.cases["sample"] == "operational"]
+    seasons = " to ".join(map(str, sorted(set(run.settings.operational_seasons))))
+    return f"the operational sample: {len(cases):,} forecasts of {cases['storm_id'].nunique()} storms of {seasons}"
 
 
-def judge(differences: pd.DataFrame, sample: str, claim: str, model: str, baseline: str) -> str:
-    """Whether a claim held. A lead counts for or against it only if the 95% interval leaves out zero."""
-    pair = differences[(differences[["sample", "model", "baseline"]] == [sample, model, baseline]).all(axis=1)]
-    pair = pair[pair["lead_h"].isin(LEADS_H)].set_index("lead_h")
-    better, worse = ("/".join(map(str, pair.index[pair["verdict"] == way])) for way in ("better", "worse"))
-    if better and worse:
-        verdict = f"mixed, clearly better at {better} h and clearly worse at {worse} h"
-    elif better:
-        verdict = "held" if (pair["verdict"] == "better").all() else f"held only at {better} h"
-    else:
-        verdict = (
-            f"did not hold, and it was clearly worse at {worse} h"
-            if worse
-            else "not confirmed, no lead differs clearly"
-        )
-    return f"{claim}: {verdict} ({at_leads(pair['difference_km'], '+.1f')})."
+def winner_in_words(errors: pd.DataFrame) -> str:
+    """The best of the models that have every case of one sample, at 24 h, and its margins."""
+    table = verify.error_table(errors[errors["lead_h"].isin(LEADS_H)])
+    lead_h = table.loc[table["lead_h"] <= SIZE_LEAD_H, "lead_h"].max()
+    at_lead = table[table["lead_h"] == lead_h].query("cases == cases.max()").set_index("model")["mae_km"]
+    winner, *others = at_lead.sort_values(kind="stable").index
+    text = f"{title_of(winner)} is best at {lead_h} h, with a mean error of {at_lead[winner]:.1f} km."
+    outsiders = [name for name in others if name not in MODELS or not MODELS[name].is_our_design]
+    rivals = list(dict.fromkeys([*others[:1], *outsiders[:1], *set(others) & {"persistence"}]))
+    gaps = verify.paired_differences(errors[errors["lead_h"] == lead_h], [(name, winner) for name in rivals])
+    for place, gap in enumerate(gaps.itertuples()):
+        name = title_of(gap.model) if place else f"The runner-up, {title_of(gap.model)},"
+        unclear = "" if gap.verdict == "worse" else ", which is no clear difference"
+        text += f" {name} is {gap.difference_km:.1f} km behind ({interval_in_words(gap)}){unclear}."
+    lowest = table[table["model"].isin(at_lead.index)].sort_values("mae_km").drop_duplicates("lead_h")
+    for row in lowest[lowest["model"] != winner].sort_values("lead_h").itertuples():
+        text += f" At {row.lead_h} h {title_of(row.model)} is lowest."
+    return text
+
+
+def model_table(names: Collection[str]) -> pd.DataFrame:
+    """What the study's models among these are."""
+    rows = [(title_of(name), name, about) for name, about in ABOUT.items() if name in names]
+    return pd.DataFrame(rows, columns=["name", "id", "what_it_is"])
 
 
 def case_storms(cases: pd.DataFrame, names: list[str]) -> dict[str, str]:
@@ -76,29 +92,6 @@ def image_examples(storms: Storms, cases: pd.DataFrame) -> dict[str, pd.DataFram
     return examples
 
 
-def clstm_findings(tested: pd.DataFrame, best: pd.DataFrame, *, epochs: int) -> list[str]:
-    """What became of the C-LSTM paper's 14.3 km, from the test rows of its experiment."""
-    ahead, causal = best.merge(tested).sort_values("protocol").itertuples()
-    plain_ahead, plain_causal = tested[tested["model"] == "persistence"].sort_values("protocol").itertuples()
-    published = tested[tested["protocol"] == "as_published"].set_index(["model", "loss", "optimizer"]).sort_index()
-    literal = published.loc["clstm", "cross-entropy", "adam"]
-    wins = (published.loc["clstm", "mae_km"] < published.loc["clstm-control", "mae_km"]).sum()
-    return [
-        "The C-LSTM paper reports 14.3 for one 3 h step, by a formula that is not a distance and from inputs that "
-        f"see ahead. On those terms, after {epochs} epochs on this run's tracks (the paper: 100, on tracks from 1949), "
-        f"its network scores {literal['eq10']:.1f}, which is {literal['mae_km']:.1f} real km. Persistence scores "
-        f"{plain_ahead.eq10:.1f}, or {plain_ahead.mae_km:.1f} km. The network beats its control with {wins} of the 3 "
-        "pairs of loss and optimiser.",
-        f"Our best C-LSTM ({ahead.model}) misses by {ahead.mae_km:.1f} km after 3 h while seeing ahead. From past "
-        f"data alone ({causal.model}) it misses by {causal.mae_km:.1f} km after 6 h, against "
-        f"{plain_causal.mae_km:.1f} km for persistence.",
-    ]
-
-
-def steernet_finding(skill: pd.DataFrame, circles: pd.DataFrame, sample: str) -> str:
-    ours = skill[skill["sample"] == sample].merge(circles).query("model == 'steernet' and lead_h <= 72")
-    leads, below, inside = ("/".join(ours[name].map("{:.0f}".format)) for name in ("lead_h", "skill_pct", "inside_pct"))
-    return (
-        f"On the {sample} sample at {leads} h, SteerNet's error is {below}% below CLIPER's, and its 70% circles "
-        f"hold {inside}% of the true positions."
-    )
+def predicted_and_true(predicted: np.ndarray, true: np.ndarray) -> dict[str, np.ndarray]:
+    steps = {"predicted": predicted, "true": true}
+    return {f"{kind} +{6 * (step + 1)} h": images[step] for step in range(2) for kind, images in steps.items()}

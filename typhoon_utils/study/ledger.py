@@ -18,7 +18,7 @@ from typhoon_utils.study.stages import STAGES, needs
 
 log = logging.getLogger(__name__)
 CHANGE_NO_RESULT = {"device", "notebooks"}
-CODE_WITHOUT_RESULTS = {"cli.py", "live", "downloads", "fetch.py", "runner.py", "report.py"}
+CODE_WITHOUT_RESULTS = {"cli.py", "live", "downloads", "fetch.py", "runner.py", "report.py", "published.py"}
 
 
 class Ledger(Records):
@@ -104,7 +104,7 @@ class Ledger(Records):
         if "depends_on" not in record:
             return "an earlier release made its results" if record else "it has not run"
         for name, value in self.depends_on(number).items():
-            before = record["depends_on"].get(name)
+            before = record["depends_on"].get(name, Settings.model_fields[name].default)  # for a newer setting
             if before != value and name in self.inputs:
                 return f"the setting {name}, or a file that it names, has changed"
             if before != value:

@@ -17,11 +17,11 @@ TABLE5_VARIABLES = ["mwd", "v10", "mwp", "swh"]
 # The ConvLSTM paper's Tables 6 and 7: mean and root mean square error in km, on its own 34 storms.
 TRACK_ERRORS = pd.DataFrame(
     [
-        ("convlstm1", 12, 131.88, 186.59),
-        ("convlstm2", 12, 103.79, 130.80),
-        ("convlstm2", 18, 174.10, 225.32),
-        ("convlstm2", 24, 248.33, 314.62),
-        ("convlstm2", 48, 587.71, 705.22),
+        ("convlstm1-literal", 12, 131.88, 186.59),
+        ("convlstm2-literal", 12, 103.79, 130.80),
+        ("convlstm2-literal", 18, 174.10, 225.32),
+        ("convlstm2-literal", 24, 248.33, 314.62),
+        ("convlstm2-literal", 48, 587.71, 705.22),
         ("convlstm3", 12, 102.14, 127.77),
         ("convlstm3", 18, 168.17, 209.19),
         ("convlstm3", 24, 243.73, 300.67),
@@ -40,6 +40,8 @@ TRACK_ERRORS = pd.DataFrame(
 
 # The C-LSTM paper: the variables that its Granger tests select, its Table 2, and its Table 5 by Eq. 10.
 CLSTM_FEATURES = ["CAT", "DIST2LAND", "LANDFALL", "WIND", "PRES", "SPEED", "DIR"]
+CLSTM_EPOCHS = 100
+CLSTM_HEADLINE = 14.3
 FILLING_RMSE = {"WIND": 0.035081, "PRES": 0.03641, "ROCI": 0.03694, "EYE": 0.03589}
 CLSTM_TEST_ERRORS = pd.DataFrame(
     [

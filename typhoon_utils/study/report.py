@@ -2,25 +2,22 @@
 
 import json
 import logging
-import re
 from pathlib import Path
 from typing import Any
 
-import nbformat
-import pandas as pd
-from jinja2 import Environment, PackageLoader
-from nbconvert import HTMLExporter
 from pygments.formatters import HtmlFormatter
 
 from typhoon_utils import StudyError
 from typhoon_utils.owned import OwnedFolder
 from typhoon_utils.store import FORMAT_VERSION, checksum, run_folder
+from typhoon_utils.study.pages import figure_html, notebook_body
+from typhoon_utils.study.published import FORECASTS, packed_forecasts
 from typhoon_utils.study.records import Records
 from typhoon_utils.study.stages import STAGES
-from typhoon_utils.study.tables import table_html
+from typhoon_utils.study.tables import TEMPLATES, table_html
+from typhoon_utils.tracks.stored import read_stored
 
 log = logging.getLogger(__name__)
-TEMPLATES = Environment(loader=PackageLoader("typhoon_utils.study"), autoescape=True)
 PRIVATE_SETTINGS = {"out", "dask_scheduler", "profile_file", "builds_on"}  # a report gets shared
 # These are shown without their folders.
 FILE_SETTINGS = {"tracks", "fields", "real_time_fixes", "guidance", "extra_forecasts", "extra_models"}
@@ -35,8 +32,8 @@ def write_report(folder: str | Path) -> Path:
     return records.folder / "report/index.html"
 
 
-def publish(folder: Path, destination: Path) -> Path:
-    """Copy a run's report, tables, figures and manifest, in place of those that were published there."""
+def publish(folder: Path, destination: Path, *, tables_only: bool = False) -> Path:
+    """Copy a run's tables, forecasts, manifest, report and figures, in place of those that were published there."""
     if folder.resolve() == destination.resolve():
         raise StudyError(f"{folder} is the published copy: name the run's folder, such as runs/{folder.name}.")
     records, published = Records(folder), OwnedFolder(destination)
@@ -47,8 +44,13 @@ def publish(folder: Path, destination: Path) -> Path:
     numbers = _current(records)
     names = [name for number in numbers for name in records.names(number)]
     contents = {name: (folder / name).read_bytes() for name in names if name.startswith(("tables/", "figures/"))}
-    published.replace(contents | _pages(records, numbers), obsolete=published.written)
-    return destination / "report/index.html"
+    contents |= _pages(records, numbers)
+    if tables_only:
+        contents = {name: content for name, content in contents.items() if not name.startswith(("report/", "figures/"))}
+    if models := [Path(name).stem for name in names if name.startswith("forecasts/")]:
+        contents[FORECASTS] = packed_forecasts(folder, models)
+    published.replace(contents, obsolete=published.written)
+    return destination / ("tables" if tables_only else "report/index.html")
 
 
 def _current(records: Records) -> list[int]:
@@ -67,13 +69,17 @@ def _pages(records: Records, numbers: list[int]) -> dict[str, bytes]:
     stages = [stage for stage, _ in finished]
     captions = {name: caption for _, record in finished for name, caption in record["captions"].items()}
 
+    figures = {name: caption for _, record in finished for name, caption in record["figures"].items()}
+    stored = {name for number in numbers for name in records.names(number)}
+
     def table(name: str) -> str:
-        rows = pd.read_csv(folder / f"tables/{name}.csv")
-        more = f" The first {MOST_ROWS} of {len(rows):,} rows." if len(rows) > MOST_ROWS else ""
-        return table_html(rows.head(MOST_ROWS), captions[name] + more)
+        files = {"CSV": f"tables/{name}.csv", "LaTeX": f"tables/{name}.tex"}
+        links = {label: f"../{file}" for label, file in files.items() if file in stored or label == "CSV"}
+        return table_html(read_stored(folder / files["CSV"]), captions[name], rows=MOST_ROWS, links=links)
 
     def rendered(template: str, **values: Any) -> bytes:
         shared = {"stages": stages, "profile": manifest["settings"]["profile"], "table": table}
+        shared["figure"] = lambda name: figure_html(name, figures)
         code_css = HtmlFormatter().get_style_defs(".highlight")
         return TEMPLATES.get_template(template).render(shared, code_css=code_css, **values).encode()
 
@@ -81,32 +87,15 @@ def _pages(records: Records, numbers: list[int]) -> dict[str, bytes]:
     for stage, record in finished:
         executed, name = folder / f"notebooks/{stage.name}.ipynb", f"report/{stage.name}.html"
         if "page" in record and executed.is_file() and checksum(executed) == record["page"][1]:
-            body = _notebook_html(executed, [other.name for other in stages])
+            with_images = not records.settings_of([max(numbers)]).leaves_out_images
+            body = notebook_body(executed, figures, [other.name for other in stages], with_images=with_images)
             pages[name] = rendered("page.html", current=stage, body=body)
         else:  # the executed notebook is elsewhere, or no longer as it ran
-            lengths = {table: len(pd.read_csv(folder / f"tables/{table}.csv")) for table in record["captions"]}
+            lengths = {table: len(read_stored(folder / f"tables/{table}.csv")) for table in record["captions"]}
             linked = [table for table, rows in lengths.items() if not 0 < rows <= MOST_ROWS]
             pages[name] = rendered("results.html", current=stage, record=record, linked=linked)
-    boards = [table(name) for name in captions if name.startswith("leaderboard")]
-    front = rendered("index.html", pages=finished, boards=boards, captions=captions, manifest=manifest)
+    front = rendered("index.html", pages=finished, captions=captions, manifest=manifest)
     return pages | {"report/index.html": front}
-
-
-def _notebook_html(path: Path, pages: list[str]) -> str:
-    notebook = nbformat.read(path, as_version=4)
-    # Parameters are on the front page, without this machine's paths; progress lines are of no use afterwards.
-    hidden = {"parameters", "injected-parameters"}
-    notebook.cells = [cell for cell in notebook.cells if hidden.isdisjoint(cell.metadata.get("tags", []))]
-    for cell in notebook.cells:
-        if cell.cell_type == "code":
-            cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
-        else:
-            link = r"\[([^]]*)\]\((\w+)\.ipynb\)"
-            cell.source = re.sub(link, lambda to: f"[{to[1]}]({to[2]}.html)" if to[2] in pages else to[1], cell.source)
-    exporter = HTMLExporter(
-        template_name="basic", exclude_input_prompt=True, exclude_output_prompt=True, exclude_anchor_links=True
-    )
-    return exporter.from_notebook_node(notebook)[0]
 
 
 def _manifest(records: Records, numbers: list[int]) -> dict[str, Any]:
@@ -127,5 +116,6 @@ def _manifest(records: Records, numbers: list[int]) -> dict[str, Any]:
         "versions": records.record(numbers[-1])["versions"],
         "inputs": [{"file": file, "sha256": digest} for file, digest in inputs],
         "seconds": {name: record["seconds"] for name, record in finished.items()},
+        "workers": max(record.get("workers", 1) for record in finished.values()),
         "taken_from": {name: record["taken_from"] for name, record in finished.items() if "taken_from" in record},
     }

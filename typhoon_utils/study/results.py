@@ -84,17 +84,22 @@ class Results:
         ]
 
     @property
+    def with_images(self) -> bool:
+        """Whether the run includes the ConvLSTM paper's three models."""
+        return 6 in self.settings.notebooks
+
+    @property
     def models(self) -> list[str]:
         return [Path(name).stem for name in dict.fromkeys(self._names()) if name.startswith("forecasts/")]
 
     def forecasts(self, *models: str) -> pd.DataFrame:
-        """The forecast table of these models, or of all."""
+        """The forecast table of these models, or of all. If any has several seeds, a column `seed` tells them apart."""
         if absent := set(models) - set(self.models):
             raise StudyError(f"This run has no model {min(absent)!r}: it has {', '.join(self.models) or 'none'}.")
-        return pd.concat([self.read(f"forecasts/{name}") for name in models or self.models], ignore_index=True)
+        return pd.concat(map(self._forecasts_of, models or self.models), ignore_index=True)
 
     def model(self, name: str, *, code: str | Path | None = None) -> Any:
-        """A fitted model; of a cross-validated one, the first fold's."""
+        """A fitted model: that of the first seed and fold."""
         return load_model(name, run=self.folder, code=code)
 
     def dataset(self, part: str, *, patches: bool = True, fold: int = 1) -> "xr.Dataset":
@@ -124,6 +129,15 @@ class Results:
     @property
     def _roles(self) -> pd.DataFrame:
         return self.fixes.filter(regex=r"^fold\d+$")
+
+    def _for_seed(self, seed: int, name: str) -> str:
+        """Later seeds have folders of their own, laid out as the run's is."""
+        return name if seed == self.settings.seed_values[0] else f"seeds/{seed}/{name}"
+
+    def _forecasts_of(self, model: str) -> pd.DataFrame:
+        names = {seed: self._for_seed(seed, f"forecasts/{model}") for seed in self.settings.seed_values}
+        tables = [self.read(name).assign(seed=seed) for seed, name in names.items() if f"{name}.csv" in self._names()]
+        return pd.concat(tables) if len(tables) > 1 else tables[0].drop(columns="seed")
 
     def _names(self) -> list[str]:
         return [name for number in self.numbers for name in self.records.names(number)]

@@ -27,6 +27,10 @@ def _as_list(value: Any) -> Any:
     return [_as_text(part) for part in (value if isinstance(value, list | tuple) else [value])]
 
 
+def _as_count_or_list(value: Any) -> Any:
+    return _as_list(value) if isinstance(value, str) and value.startswith("[") else value
+
+
 def _as_basin(value: Any) -> str:
     if (code := str(value).strip().upper()) not in BASINS:
         raise ValueError("choose " + ", ".join(f"{code} ({basin.title})" for code, basin in BASINS.items()))
@@ -38,6 +42,7 @@ Names = Annotated[list[str], Listed]
 Text = Annotated[str, BeforeValidator(_as_text), Field(min_length=1)]
 Seasons = Annotated[tuple[int, int], Listed]
 Count = Annotated[int, Field(ge=1)]
+Seed = Annotated[int, Field(ge=0, lt=2**31)]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -47,7 +52,8 @@ class Group(BaseModel):
 
 
 class DataSettings(Group):
-    seed: Annotated[int, Field(ge=0)] = 0
+    seed: Seed = 0
+    seeds: Annotated[Count | Annotated[list[Seed], Field(min_length=1)], BeforeValidator(_as_count_or_list)] = 1
     device: Literal["auto", "cpu", "cuda"] = "auto"
     basin: Annotated[str, BeforeValidator(_as_basin)] = "WP"
     tracks: Names = []
@@ -95,6 +101,10 @@ class ConvLstmSettings(Group):
     sweep_warm_start: bool = True
     marker_loss_epochs: Count = 1
     polynomial_frames: Count | None = 2500
+    blank_control: bool = False
+    pretraining_seasons: Seasons | None = None
+    pretraining_epochs: Count = 3
+    pretraining_learning_rate: Annotated[float, Field(gt=0)] = 0.003
 
 
 class SteerNetSettings(Group):
@@ -117,6 +127,7 @@ class Settings(
     profile_file: str | None = None
     out: Text | None = None
     builds_on: Names | None = None
+    workers: Count | None = None
     dask_scheduler: str | None = None
 
     @model_validator(mode="after")
@@ -131,13 +142,36 @@ class Settings(
             self.clstm_test_seasons[0], self.clstm_validation_seasons[0], self.test_seasons[0]
         ):
             raise ValueError("clstm_training_seasons must end before any season that is tested")
+        if self.pretraining_seasons and self.fields != "parametric":
+            first, last = self.pretraining_seasons
+            if not first < last < min(self.test_seasons[0], self.operational_seasons[0]):
+                raise ValueError("pretraining_seasons must be two or more, and end before any season that is tested")
         return self
+
+    @property
+    def seed_values(self) -> list[int]:
+        """`seeds` is their number, counted from `seed`, or a list of them."""
+        if isinstance(self.seeds, int):
+            return list(range(self.seed, self.seed + self.seeds))
+        return list(dict.fromkeys(self.seeds))
+
+    @property
+    def convlstm_recipe(self) -> dict[str, Any]:
+        """The arguments of `ImageModel` that make Model 2."""
+        names = [name for name in ConvLstmSettings.model_fields if name.startswith("convlstm_")]
+        names += ["last_memory_weight", "polynomial_frames"]
+        return {name.removeprefix("convlstm_"): getattr(self, name) for name in names}
 
     @property
     def main_sample(self) -> str:
         """The sample that every model forecasts."""
         source = "parametric" if self.fields == "parametric" else "era5"
         return "paper" if self.folds == 1 else "-".join([source, *map(str, sorted(set(self.test_seasons)))])
+
+    @property
+    def leaves_out_images(self) -> bool:
+        """Whether the run goes to its evaluation without the notebooks of the ConvLSTM paper."""
+        return 8 in self.notebooks and {3, 5, 6}.isdisjoint(self.notebooks)
 
     @property
     def clstm_area(self) -> Box:

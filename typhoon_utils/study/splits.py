@@ -5,7 +5,8 @@ from typing import NamedTuple
 import pandas as pd
 
 from typhoon_utils.storms import Storms
-from typhoon_utils.tracks.samples import purged_roles
+from typhoon_utils.study.settings import Settings
+from typhoon_utils.tracks.samples import image_roles, purged_roles
 
 MOST_STEERING_FOLDS = 10
 
@@ -21,6 +22,15 @@ def split_by(name: str, roles: pd.Series, storms: Storms, cases: pd.DataFrame) -
     """It tests those of the `cases` that start at a fix whose role is test."""
     tested = roles[storms.at(cases).index].to_numpy() == "test"
     return Split(name, storms.where(roles == "training"), storms.where(roles == "validation"), cases[tested])
+
+
+def pretraining_roles(fixes: pd.DataFrame, settings: Settings) -> pd.Series:
+    """The last of the `pretraining_seasons` validates. On parametric fields there is nothing to pretrain for."""
+    if not settings.pretraining_seasons or settings.fields == "parametric":
+        return pd.Series("unused", fixes.index)
+    first, last = settings.pretraining_seasons
+    roles = image_roles(fixes, training=(first, last - 1), validation=(last, last), test=settings.test_seasons, folds=1)
+    return roles.replace("test", "unused")
 
 
 def steering_splits(folds: pd.DataFrame, storms: Storms, cases: pd.DataFrame) -> list[Split]:

@@ -38,22 +38,31 @@ STAGES = {
         "04_track_models",
         "Track models",
         (2,),
-        "recurrent_learning clstm_test clstm_best clstm_epochs lionrock clstm_ablation",
+        "recurrent_learning clstm_test clstm_best clstm_epochs lionrock clstm_ablation clstm_verdicts",
         groups.TrackModelSettings,
         shows_fields=False,
     ),
     5: Stage(
-        "05_convlstm", "ConvLSTM", (3,), "convlstm_learning markers_models_1_2 memory_sweep", groups.ConvLstmSettings
+        "05_convlstm",
+        "ConvLSTM",
+        (3,),
+        "convlstm_learning markers_models_1_2 memory_sweep sweep_verdict",
+        groups.ConvLstmSettings,
     ),
     6: Stage("06_fusion", "Fusion", (5,), "markers_model_3 examples"),
     7: Stage(
-        "07_steernet", "SteerNet", (1,), "steernet_learning steering", groups.SteerNetSettings, shows_fields=False
+        "07_steernet",
+        "SteerNet",
+        (1,),
+        "steernet_learning steernet_rivals",
+        groups.SteerNetSettings,
+        shows_fields=False,
     ),
     8: Stage(
         "08_multistep_eval",
         "Evaluation",
         (4,),
-        "track_error leaderboard error_by_lead paired_differences skill along_and_across circles clstm_table5",
+        "track_error leaderboard error_by_lead paired_differences skill along_and_across circles claims_clstm",
         groups.EvaluationSettings,
     ),
 }
