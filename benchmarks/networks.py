@@ -72,11 +72,14 @@ def our_training(job: tuple[int, int | None, int]) -> ConvLSTM:
     return network
 
 
-def plain_training(job: tuple[int, int], *, limit_s: float = np.inf) -> tuple[torch.nn.Module, int]:
-    """The plain network after so many windows, or seconds, and the windows that it has had."""
+def plain_training(job: tuple[int, int], *, batch: int = 10, limit_s: float = np.inf) -> tuple[torch.nn.Module, int]:
+    """The plain network after so many windows, or seconds, and the windows that it has had.
+
+    The paper's batch of ten gives the most windows a second. Ours of two gives more updates, and learns sooner.
+    """
     seed, windows = job
     network, done, started = seeded(plain.PlainConvLSTM, seed, CPU), 0, time.perf_counter()
-    steps = plain.window_training(network, data()[0], training_starts(), batch=BATCH, rate=RATE, seed=seed)
+    steps = plain.window_training(network, data()[0], training_starts(), batch=batch, rate=RATE, seed=seed)
     while done < windows and time.perf_counter() - started < limit_s:
         done += next(steps)
     return network, done
@@ -87,7 +90,7 @@ def equal_time(seed: int) -> tuple[ConvLSTM, list[dict[str, Any]]]:
     frames, started = data()[0], time.perf_counter()
     ours = our_training((seed, None, 2))
     seconds = time.perf_counter() - started
-    theirs, windows = plain_training((seed, 10**9), limit_s=seconds)
+    theirs, windows = plain_training((seed, 10**9), batch=BATCH, limit_s=seconds)
     sides = {"ours": (recursion(ours), 2 * len(training_starts())), "plain": (recursion(theirs, window=10), windows)}
     rows = []
     for side, (model, examples) in sides.items():

@@ -85,9 +85,9 @@ def window_training(
             *window, target = torch.from_numpy(frames.images[ends + np.arange(-9, 2)[:, None]]).to(device)
             state = None
             for images in window:
-                predicted, state = network(as_input(images), state)
+                predicted, state = network(images.flatten(1, 2) / 255, state)
             optimiser.zero_grad()
-            torch.nn.functional.mse_loss(predicted, as_input(target)).backward()
+            torch.nn.functional.mse_loss(predicted, target.flatten(1, 2) / 255).backward()
             torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
             optimiser.step()
             yield len(ends)

@@ -16,6 +16,8 @@ if __name__ == "__main__":
     folders, label = [Path(sys.argv[1]).resolve(), Path.cwd()], sys.argv[2]
     if used := [folder for folder in folders if (folder / "runs/quick").exists()]:
         sys.exit(f"Move {used[0] / 'runs/quick'} away first, or the run would resume.")
-    (_, baseline_s, _), (_, *cost) = (timed(lambda at=at: subprocess.run(COMMAND, cwd=at, check=True)) for at in folders)
+    (_, baseline_s, _), (_, *cost) = (
+        timed(lambda at=at: subprocess.run(COMMAND, cwd=at, check=True)) for at in folders
+    )
     record("study", [("the profile quick", label, baseline_s, *cost)])
     print(*(pd.read_csv(folder / "runs/quick/tables/leaderboard.csv") for folder in folders), sep="\n")

@@ -1,5 +1,6 @@
-# The same data as quick, with longer training, a sweep from scratch and every ablation.
+# The same data as quick, with three seeds, longer training, a sweep from scratch and every control.
 profile: full
+seeds: 3
 convlstm_truncation: 4
 convlstm_turns: 1
 convlstm_learning_rate: 0.006
@@ -10,4 +11,5 @@ sweep_warm_start: false
 polynomial_frames: null
 clstm_epochs: [25, 50, 100]
 marker_loss_epochs: 3
+blank_control: true
 steernet_ablation: true

@@ -1,5 +1,6 @@
 """The search for the most similar historical moment (ConvLSTM paper, 2.2.3), for many cases at once."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -31,16 +32,16 @@ class Moments:
     histograms: np.ndarray
 
 
-def histograms(images: np.ndarray, *, centred: bool = True) -> np.ndarray:
+def histograms(images: Sequence[np.ndarray] | np.ndarray, *, centred: bool = True) -> np.ndarray:
     """A vector for each [variable, RGB, y, x]; dot products are the variables' mean histogram correlation.
 
     That holds if either vector is `centred`. The other then has zeros in its empty bins.
     """
     bins, ranges = [HISTOGRAM_BINS] * 3, [0, 256] * 3
-    flat = images.reshape(-1, *images.shape[-3:])
+    flat = (image for variables in images for image in variables)
     counts = np.stack([cv2.calcHist(list(image), [0, 1, 2], None, bins, ranges).ravel() for image in flat])
     deviations = counts - counts.mean(axis=1, keepdims=True)
-    length = np.linalg.norm(deviations, axis=1, keepdims=True) * images.shape[1] ** 0.5
+    length = np.linalg.norm(deviations, axis=1, keepdims=True) * len(images[0]) ** 0.5
     return ((deviations if centred else counts) / length).reshape(len(images), -1)
 
 
@@ -62,7 +63,7 @@ class AnalogLibrary:
         lat, lon, heading_deg, step_km = (
             frames.fixes.iloc[self.rows][["lat", "lon", "heading_deg", "step_km"]].to_numpy().T
         )
-        counts = histograms(frames.images[self.rows], centred=False)
+        counts = histograms([frames.images[row] for row in self.rows], centred=False)
         self.bins = counts.any(axis=0)  # a colour map reaches few of the bins
         self.moments = Moments(lat, lon, heading_deg, step_km, markers_px[self.rows], counts[:, self.bins])
 

@@ -9,7 +9,6 @@ from typing import Literal, NamedTuple
 import cv2
 import numpy as np
 import pywt
-from scipy.ndimage import uniform_filter
 
 LEVELS = 2
 GREY_WEIGHTS = np.array([0.299, 0.587, 0.114], np.float32)[:, None, None]
@@ -27,8 +26,7 @@ def decompose(images: np.ndarray) -> tuple[np.ndarray, list[Level]]:
     gaussian, levels = images.astype(np.float32), []
     for _ in range(LEVELS):
         _, details = pywt.dwt2(gaussian, "haar")
-        smaller = np.stack([cv2.pyrDown(plane) for plane in gaussian.reshape(-1, *gaussian.shape[-2:])])
-        smaller = smaller.reshape(details[0].shape)
+        smaller = _each_plane(cv2.pyrDown, gaussian)
         levels.append(Level(gaussian - expand(smaller, details), details))
         gaussian = smaller
     return gaussian, levels[::-1]
@@ -72,4 +70,10 @@ def _darker(upper: np.ndarray, lower: np.ndarray) -> np.ndarray:
 
 
 def _local_mean(images: np.ndarray, size_px: int) -> np.ndarray:
-    return uniform_filter(images.mean(axis=-3, keepdims=True), size_px, axes=(-2, -1))
+    grey = images.sum(axis=-3, keepdims=True) / 3
+    return _each_plane(lambda plane: cv2.blur(plane, (size_px, size_px), borderType=cv2.BORDER_REFLECT), grey)
+
+
+def _each_plane(change: Callable[[np.ndarray], np.ndarray], images: np.ndarray) -> np.ndarray:
+    planes = np.array([change(plane) for plane in images.reshape(-1, *images.shape[-2:])])
+    return planes.reshape(*images.shape[:-2], *planes.shape[1:])

@@ -13,7 +13,8 @@ State = list[tuple[Tensor, Tensor]]
 
 
 def tanh(values: Tensor) -> Tensor:
-    return 2 * (2 * values).sigmoid() - 1  # the same function as torch's, and on a CPU several times as fast
+    """2 sigmoid(2x) - 1, which on a CPU is several times as fast as torch's own."""
+    return (2 * values).sigmoid_().mul(2).sub_(1)
 
 
 def by_pixel(images: Tensor) -> Tensor:
@@ -29,8 +30,8 @@ class SpatialAttention(nn.Module):
         self.conv = nn.Conv2d(2, 1, 7, padding=3)
 
     def map(self, features: Tensor) -> Tensor:
-        pooled = torch.cat([features.mean(1, keepdim=True), features.amax(1, keepdim=True)], 1)
-        return self.conv(pooled).sigmoid()
+        pooled = torch.cat([features.mean(1, keepdim=True), features.max(1, keepdim=True).values], 1)
+        return self.conv(by_pixel(pooled)).sigmoid()
 
     def forward(self, features: Tensor) -> Tensor:
         return features * self.map(features)
@@ -57,10 +58,10 @@ class Cell(nn.Module):
         admit, keep, show, candidate = map(by_pixel, gates.chunk(4, 1))
         if self.memory_weights is not None:
             admit_weight, keep_weight, show_weight = self.memory_weights.split(1)
-            admit, keep = admit + admit_weight * memory, keep + keep_weight * memory
+            admit, keep = admit.addcmul(admit_weight, memory), keep.addcmul(keep_weight, memory)  # a + b * c
         memory = keep.sigmoid() * memory + admit.sigmoid() * tanh(candidate)
         if self.memory_weights is not None:
-            show = show + show_weight * memory
+            show = show.addcmul(show_weight, memory)
         return show.sigmoid(), memory
 
 

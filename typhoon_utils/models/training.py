@@ -135,7 +135,7 @@ def _gradient(model: nn.Module, task: Task, batch: Any) -> Tensor:
     model.zero_grad()
     loss = task.loss(model, batch)
     loss.backward()
-    nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+    nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True)
     return loss.detach()
 
 
