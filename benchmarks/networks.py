@@ -16,7 +16,9 @@ from typhoon_utils.images.analogs import AnalogLibrary
 from typhoon_utils.images.frames import Frames
 from typhoon_utils.images.polynomial import MarkerPolynomial
 from typhoon_utils.images.render import Scales, fit_scales, render
+from typhoon_utils.models import compiled
 from typhoon_utils.models.convlstm import ConvLSTM
+from typhoon_utils.models.image_network import read_in_turn
 from typhoon_utils.models.next_frame import NextFrame
 from typhoon_utils.models.rollout import Recursion
 from typhoon_utils.models.training import Recipe, seeded, train
@@ -67,7 +69,8 @@ def our_training(job: tuple[int, int | None, int]) -> ConvLSTM:
     """Model 2 by the default recipe, on so many frames for so many epochs."""
     seed, frames, epochs = job
     starts, network = training_starts(frames), new_network(seed)
-    task = NextFrame(data()[0], starts, starts[:1], lanes=BATCH, turns=TURNS, device=CPU)
+    reader = compiled.CompiledReader(1) if compiled.pays(CPU, epochs * len(starts)) else read_in_turn
+    task = NextFrame(data()[0], starts, starts[:1], lanes=BATCH, turns=TURNS, reader=reader, device=CPU)
     train(network, task, Recipe(epochs=epochs, learning_rate=RATE, seed=seed), name="ours")
     return network
 
@@ -86,12 +89,12 @@ def plain_training(job: tuple[int, int], *, batch: int = 10, limit_s: float = np
 
 
 def equal_time(seed: int) -> tuple[ConvLSTM, list[dict[str, Any]]]:
-    """Ours trains for two epochs, the plain network for as long, and both forecast one step of the validation storms."""
+    """Ours trains for three epochs, and the plain network for as long. Both forecast one step of 2013."""
     frames, started = data()[0], time.perf_counter()
-    ours = our_training((seed, None, 2))
+    ours = our_training((seed, None, 3))
     seconds = time.perf_counter() - started
     theirs, windows = plain_training((seed, 10**9), batch=BATCH, limit_s=seconds)
-    sides = {"ours": (recursion(ours), 2 * len(training_starts())), "plain": (recursion(theirs, window=10), windows)}
+    sides = {"ours": (recursion(ours), 3 * len(training_starts())), "plain": (recursion(theirs, window=10), windows)}
     rows = []
     for side, (model, examples) in sides.items():
         forecasts = model.forecast(frames, validation_starts(), steps=1)

@@ -5,6 +5,7 @@ from scipy import stats
 from storms import storm
 
 from typhoon_utils import verify
+from typhoon_utils.resampling import resampled_means
 
 KM_PER_DEG = 111.195
 TRUTH = pd.concat([storm("A", fixes=3), storm("B", fixes=3)], ignore_index=True)
@@ -38,6 +39,33 @@ def test_a_model_that_lacks_cases_is_counted_and_shrinks_no_other():
     assert verify.leaderboard(table, "all", [6])["model"].tolist() == ["whole", "part (lacks cases; not comparable)"]
     paired = verify.paired_differences(errors, [("part", "whole")])
     assert paired["difference_km"].item() == pytest.approx(-KM_PER_DEG / 2, abs=0.01)
+
+
+def test_each_seed_is_scored_on_its_own_and_not_their_mean_forecast():
+    seeds = [off_by("m", [north_deg] * 4).assign(seed=seed) for seed, north_deg in enumerate([1, -3])]
+    errors = verify.position_errors(pd.concat([*seeds, off_by("plain", [1, 1, 1, 1])]), TRUTH)
+    table = verify.error_table(errors).set_index("model")
+    assert table["seeds"].to_dict() == {"m": 2, "plain": 1} and set(table["cases"]) == {4}
+    scores = table.loc["m", ["mae_km", "rmse_km", "mae_low_km", "mae_high_km"]].tolist()
+    assert scores == pytest.approx(KM_PER_DEG * np.array([2, 2, 1, 3]), abs=0.01)
+    [spread] = verify.seed_spread(errors).itertuples()
+    assert (spread.mae_km_sd, spread.best_km) == pytest.approx((KM_PER_DEG * 2**0.5, KM_PER_DEG), abs=0.01)
+    assert verify.paired_differences(errors, [("m", "plain")])["verdict"].item() == "no clear difference"
+
+
+def test_two_models_of_the_same_seeds_are_compared_seed_by_seed():
+    tables = [
+        off_by(model, [seed + added_deg] * 4).assign(seed=seed)
+        for model, added_deg in {"m": 1.0, "worse": 1.1}.items()
+        for seed in range(3)
+    ]
+    [gap] = verify.paired_differences(verify.position_errors(pd.concat(tables), TRUTH), [("worse", "m")]).itertuples()
+    assert (gap.low_km, gap.high_km) == pytest.approx((KM_PER_DEG / 10,) * 2, abs=0.01)
+
+
+def test_resampling_seeds_gives_the_standard_error_of_their_mean():
+    by_seed = pd.DataFrame([[10.0, 14.0, 21.0]] * 8)
+    assert resampled_means(by_seed, range(8)).std() == pytest.approx(stats.sem(by_seed.iloc[0]), rel=0.05)
 
 
 def test_the_interval_is_by_storm():

@@ -15,4 +15,4 @@ pretraining_learning_rate: 0.006
 convlstm_truncation: 4
 convlstm_epochs: 2
 convlstm_learning_rate: 0.0001
-blank_control: true
+controls: true

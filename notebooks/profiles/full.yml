@@ -11,5 +11,5 @@ sweep_warm_start: false
 polynomial_frames: null
 clstm_epochs: [25, 50, 100]
 marker_loss_epochs: 3
-blank_control: true
+controls: true
 steernet_ablation: true

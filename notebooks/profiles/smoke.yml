@@ -1,5 +1,6 @@
 # For the tests: every notebook on a few storms. Its errors mean nothing.
 profile: smoke
+workers: 1
 storms_per_season: 1
 track_training_seasons: [2008, 2018]
 image_training_seasons: [2016, 2019]
@@ -11,6 +12,6 @@ convlstm_epochs: 2
 sweep_weights: [0.5, 1.0]
 sweep_frames: 16
 polynomial_frames: 60
-blank_control: true
+controls: true
 clstm_box: tropics
 clstm_epochs: [1, 2]

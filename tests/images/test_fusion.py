@@ -76,3 +76,11 @@ def test_each_filter_can_refuse(library, name, change):
     value = getattr(wanted(library), name)
     changed = replace(wanted(library), **{name: value + change if change else 0.79 * value})
     assert library.search(changed).tolist() == [analogs.NO_ANALOG]
+
+
+def test_the_paper_s_rule_wipes_out_an_edge_that_one_image_has_and_the_larger_keeps_it():
+    sea = np.full((3, 64, 64), 200, np.uint8)
+    island = sea.copy()
+    island[:, 24:36, 24:36] = 255
+    for images in [(sea, island), (island, sea)]:
+        assert np.ptp(fusion.fuse(*images)) < 10 and np.ptp(fusion.fuse(*images, "larger")) > 45

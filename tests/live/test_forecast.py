@@ -7,6 +7,7 @@ import pandas as pd
 import papermill
 import pytest
 from made_fields import write_era5
+from made_guidance import guidance_for
 from storms import storm
 
 from typhoon_utils import StudyError
@@ -196,3 +197,19 @@ def test_a_bare_table_in_local_time_and_a_blank_wind_change_nothing():
 def test_ibtracs_interpolated_rows_start_no_forecast(samples):
     table = forecast_storm(samples / "tracks/ibtracs/IBTrACS.last3years.v04r01.nc", storm="in-fa", every_fix=True).table
     assert set(table["init_time"].dt.hour) == {0, 6, 12, 18}
+
+
+def test_every_fix_does_not_read_another_storm_s_gap_before_the_fix_that_ends_it():
+    own, other = storm("A", fixes=12), storm("B", fixes=12, lat=30, lon=160)
+    guidance = pd.concat(
+        guidance_for(pd.concat([own, other], ignore_index=True), name, noise_kmh=3, seed=seed)
+        for seed, name in enumerate(["JMA", "CMA", "JTWC"])
+    )
+
+    def blend(north_deg):
+        gappy = other.assign(lat=other["lat"] + north_deg * (other.index >= 10)).drop([7, 8, 9])
+        table = forecast_storm(pd.concat([own, gappy]), guidance=guidance, every_fix=True).best
+        return table[table["storm_id"] == "A"].set_index("init_time")["lat"]
+
+    moved = (blend(0) != blend(1.5)).groupby("init_time").any()
+    assert moved.index[moved].min() == own["time"][10]

@@ -6,12 +6,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from storms import SCALES, Flow, storm
 
 import typhoon_utils as tu
 from typhoon_utils import StudyError, geo, verify
 from typhoon_utils.models import registry
 from typhoon_utils.models.cliper import Cliper
+from typhoon_utils.models.image_model import OtherRecursion, steps_from
 from typhoon_utils.models.persistence import Persistence
 from typhoon_utils.models.saved import model_bytes
 from typhoon_utils.models.training import weights_of
@@ -74,7 +76,9 @@ def models(fitted, turning_model, turning_frames):
     models["windows"].window = 3
     for model in models.values():
         if isinstance(model, tu.Fusion):
-            model.library, model = turning_frames, model.base
+            model.library = turning_frames
+        if isinstance(model, OtherRecursion):
+            model = model.base
         if isinstance(model, tu.ImageModel):
             model.weights, model.scales = weights_of(turning_model.network), SCALES
             model.polynomial = turning_model.polynomial
@@ -211,6 +215,44 @@ def test_the_date_line_is_like_any_other_meridian(models, name):
 def test_model_3_really_fuses(models):
     track = storm(turn=20, lat=20)
     assert forecast_at(models["convlstm3"], track, "A", track["time"][4])["fused"].all()
+
+
+def test_the_literal_models_read_their_raw_predictions_and_share_only_their_first_step(models, overlapping):
+    storms, cases = overlapping
+    raw, redrawn = (steps_from(models[name], storms, cases[:1], steps=3) for name in ("convlstm2-literal", "convlstm2"))
+    assert all(np.array_equal(step.images, step.predicted) for step in raw)
+    assert redrawn[0].images.min() == 0 and not np.array_equal(redrawn[0].images, redrawn[0].predicted)
+    assert raw[0].lat == redrawn[0].lat and raw[2].lat != redrawn[2].lat
+
+
+def test_only_the_background_control_leaves_the_first_step_where_model_2_has_it(models):
+    track = storm(turn=20, lat=20)
+    names = "convlstm2", "convlstm3-background", "convlstm3"
+    plain, background, fused = (forecast_at(models[name], track, "A", track["time"][4]).iloc[0] for name in names)
+    assert background["fused"] and plain["lat"] == background["lat"] != fused["lat"]
+
+
+def test_the_blank_control_sees_the_same_marker_and_nothing_else(models, overlapping):
+    blank, full = (models[name].frames(overlapping[0]).images for name in ("convlstm2-blank", "convlstm2"))
+    assert np.array_equal(blank.max(axis=2), full.max(axis=2))  # the V channel
+    assert (blank == blank[:, :, :1]).all() and not (full == full[:, :, :1]).all()
+
+
+def test_a_network_pretrained_on_one_variable_predicts_the_same_from_two_copies_of_it(models, study):
+    base, storms = copy.deepcopy(models["convlstm2"]), study.where(study.fixes["season"] <= 2013)
+    base.parametric = True
+    parts = [storms.where(storms.fixes["season"] == season) for season in (2012, 2013)]
+    wide = tu.ImageModel(base=base, variables=["u10", "v10"], epochs=0, polynomial_frames=0).fit(*parts)
+    assert list(wide.scales) == ["u10", "v10"] and not wide.parametric
+    images = torch.rand(1, 3, 64, 64)
+    expected = base.network()(images, None)[0].repeat(1, 2, 1, 1)
+    torch.testing.assert_close(wide.network()(images.repeat(1, 2, 1, 1), None)[0], expected, atol=1e-4, rtol=0)
+
+
+def test_the_mean_is_half_steernet_and_a_quarter_of_each_rival(models, overlapping):
+    mean = models["steernet-mean"]
+    parts = [model.forecast(*overlapping).query("lead_h == 6")["lat"] for model in (mean, mean.base, *mean.rivals)]
+    np.testing.assert_allclose(parts[0], parts[1] / 2 + parts[2] / 4 + parts[3] / 4, atol=0.001)
 
 
 def test_baselines_match_an_independent_implementation(real_fixes):

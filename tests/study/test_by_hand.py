@@ -1,8 +1,10 @@
 """The notebooks in a live kernel, as people use them, on cross-validated fields from files."""
 
 import json
+import re
 
 import nbformat
+import numpy as np
 import pandas as pd
 import pytest
 from jupyter_client.manager import start_new_kernel
@@ -26,6 +28,10 @@ operational_seasons: [2020, 2020]
 clstm_training_seasons: [2017, 2018]
 clstm_test_seasons: [2019, 2020]
 folds: 2
+seeds: 2
+pretraining_seasons: [2018, 2019]
+pretraining_epochs: 1
+controls: false
 max_variables: 1
 recurrent_epochs: 1
 clstm_epochs: [1]
@@ -73,6 +79,9 @@ def test_each_cell_twice_with_a_parameter_changed_in_05(kernel, tmp_path, real_f
                     return reply["traceback"]
             if "open_run(" in code:
                 opening = code
+        for code in re.findall(r"```python\n(.*?)```", cell.source, re.DOTALL):  # the things to try
+            if (reply := kernel(code))["status"] != "ok":
+                return reply["traceback"]
         return kernel(opening).get("traceback")  # its own variables pass for no setting
 
     [message] = work_through(2, 'profile = "tiny.yml"')
@@ -92,8 +101,15 @@ def test_each_cell_twice_with_a_parameter_changed_in_05(kernel, tmp_path, real_f
     assert set(second.library.fixes["storm_id"]).isdisjoint(run.folds[1].cases["storm_id"])
     assert second.base.scales == tu.load_model(run.folder / "models/convlstm2-fold2.npz").scales
     assert second.base.scales != run.model("convlstm2").scales
+    later = {
+        name: tu.load_model(run.folder / f"seeds/1/models/{name}-fold2.npz") for name in ("convlstm2", "convlstm3")
+    }
+    assert later["convlstm3"].base.seed == 1 and later["convlstm3"].base.scales == second.base.scales
+    assert np.array_equal(later["convlstm3"].base.weights["head.bias"], later["convlstm2"].weights["head.bias"])
+    assert not np.array_equal(second.base.weights["head.bias"], later["convlstm2"].weights["head.bias"])
+    assert run.model("convlstm2-pretrained").parametric and not run.model("convlstm2").parametric
+    assert table.set_index("model")["seeds"][["cliper", "convlstm3", "steernet-fields"]].tolist() == [1, 2, 2]
     page = (run.folder / "report/08_multistep_eval.html").read_text()
-    assert page.count("The lowest errors") == 1 and "ERA5" not in page and "parametric" not in page
-    assert (
-        pd.read_csv(run.folder / "tables/paired_differences.csv").query("model == 'mine'")["baseline"].nunique() == 12
-    )
+    assert page.count("The runner-up") == 1 and "ERA5" not in page and "parametric" not in page
+    rivals = run.read("tables/paired_differences").query("model == 'mine'")["baseline"]
+    assert set(rivals) == set(run.models) - {"mine"}

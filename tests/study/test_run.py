@@ -137,7 +137,9 @@ def test_fusion_on_a_user_s_network_is_the_user_s_and_is_saved(project):
     run.fit(tu.Fusion(name="fused", base=base))
     assert run.model("fused").base.name == "still"
     with pytest.raises(StudyError, match="not the run's convlstm2"):
-        run._in_fold(run.trial(tu.ImageModel(epochs=0, polynomial_frames=0)), "fold2")
+        run.trial(
+            tu.Fusion(base=run.trial(tu.ImageModel(epochs=0, polynomial_frames=0))), run.split._replace(name="fold2")
+        )
 
 
 def test_the_run_s_storms_have_its_guidance(project):

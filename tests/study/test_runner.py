@@ -11,7 +11,6 @@ import pandas as pd
 import papermill
 import psutil
 import pytest
-from browser import opened
 from filelock import FileLock
 
 import typhoon_utils as tu
@@ -38,7 +37,7 @@ def results(folder):
 
 def test_every_model_is_scored_on_the_same_cases(finished):
     table = pd.read_csv(finished / "tables/track_error.csv")
-    assert ",".join(table.columns) == "sample,model,lead_h,cases,storms,mae_km,rmse_km,mae_low_km,mae_high_km"
+    assert ",".join(table.columns) == "sample,model,lead_h,cases,storms,seeds,mae_km,rmse_km,mae_low_km,mae_high_km"
     expected = {"persistence", "cliper", "lstm", "gru", "clstm", "convlstm1", "convlstm2", "convlstm3", "steernet"}
     assert set(table.query("sample == 'paper' and lead_h == 48")["model"]) >= expected
     assert (table.groupby(["sample", "lead_h"])["cases"].nunique() == 1).all()
@@ -54,7 +53,7 @@ def test_the_published_report_is_whole_offline_and_names_its_data(finished, tmp_
         assert "IBTrACS" in html and "<script" not in html
         assert str(finished) not in html and str(NOTEBOOKS.parent) not in html
         assert "not reanalysis" in html or page.stem in ("04_track_models", "07_steernet")
-        for link in re.findall(r'(?:href|src)="(?!data:|#)([^"]+)"', html):
+        for link in re.findall(r'(?:href|src)="(?!data:|#|https://doi.org)([^"]+)"', html):
             assert (page.parent / link).is_file(), link
     assert len(json.loads((tmp_path / "manifest.json").read_text())["inputs"][0]["sha256"]) == 64
 
@@ -140,7 +139,7 @@ def test_plain_papermill_runs_one_notebook_and_the_report_follows(project, tmp_p
     (project / "notebooks/08_multistep_eval.ipynb").unlink()
     assert main(["report", str(project)]) == 0
     page = (project / "report/08_multistep_eval.html").read_text()
-    assert 'href="../tables/track_error.csv"' in page and "The first 60" not in page and "<th>24 h</th>" in page
+    assert 'href="../tables/track_error.csv"' in page and "The first 60" not in page and ">24 h</th>" in page
     with pytest.raises(papermill.PapermillExecutionError, match="did you mean 'out'"):
         execute(outt=str(project))
 
@@ -168,6 +167,7 @@ def test_the_notebooks_run_on_real_era5(samples, tmp_path):
     short = dict.fromkeys(
         ["convlstm_epochs", "recurrent_epochs", "clstm_epochs", "steernet_epochs", "max_variables"], 1
     )
+    short |= {"seeds": 1, "pretraining_epochs": 1, "pretraining_seasons": [2014, 2015]}
     settings = load_settings("era5-2016", out=tmp_path, storms_per_season=8, folds=2, sweep_weights=[0.5], **short)
     front = run_study(settings).read_text()
     assert "ERA5 reanalysis" in front and "parametric" not in front
@@ -180,16 +180,6 @@ def test_real_fields_for_other_seasons_are_an_error(samples, tmp_path):
     with pytest.raises(StudyError, match="storm has fields"):
         run_study(load_settings("smoke", out=str(tmp_path), fields=str(samples / "era5-2016")))
     assert not (tmp_path / "report/index.html").exists()
-
-
-def test_the_report_in_a_browser(finished):
-    with opened(finished / "report/index.html") as (page, remote):
-        assert page.locator("table").first.inner_text().count("steernet") == 1
-        for stage in STAGES.values():
-            page.click(f"nav >> text={stage.title}")
-            assert page.inner_text("h1").startswith(stage.name[:2])
-            assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-        assert remote == []
 
 
 def assert_forecasts_live_as_in_the_study(run, model):

@@ -22,11 +22,11 @@ from typhoon_utils.live.inputs import (
     true_track,
     unused_sentences,
 )
-from typhoon_utils.live.outlook import Outlook, age_text, title_of
+from typhoon_utils.live.outlook import Outlook, age_text
 from typhoon_utils.live.places import Place, parse_place, parse_zone, position_text
 from typhoon_utils.live.starts import MAX_GAP, forecast_from, regridded, usable_starts
 from typhoon_utils.models.forecaster import Forecaster
-from typhoon_utils.models.registry import MODELS, is_ours
+from typhoon_utils.models.registry import MODELS, is_ours, title_of
 from typhoon_utils.models.saved import load_model
 from typhoon_utils.storms import CASE, Storms, as_list, choose_storm, named_storms
 from typhoon_utils.tracks.fixes import STEP

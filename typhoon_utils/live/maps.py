@@ -11,9 +11,10 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from typhoon_utils import StudyError, geo
-from typhoon_utils.live.outlook import NOTICE, percent, rough_km, title_of
+from typhoon_utils.live.outlook import NOTICE, percent, rough_km
 from typhoon_utils.live.places import position_text
 from typhoon_utils.live.simulation import STRIKE_KM, circle
+from typhoon_utils.models.registry import title_of
 from typhoon_utils.plots.canvas import INK, Canvas, legible, map_style
 from typhoon_utils.tracks.forecasts import member_mean
 

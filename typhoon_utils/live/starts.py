@@ -60,7 +60,10 @@ def forecast_from(model: Forecaster, inputs: Storms, cases: pd.DataFrame) -> pd.
 
 
 def regridded(tracks: pd.DataFrame, offset: pd.Timedelta) -> pd.DataFrame:
-    """Fixes at `offset` past 00, 06, 12 and 18 UTC, between real ones. None depends on more than the next real fix."""
+    """Fixes at `offset` past 00, 06, 12 and 18 UTC, between real ones.
+
+    None depends on more than the next real fix, which comes `delay_h` after it.
+    """
     follows = _gaps(tracks) <= MAX_GAP
     filled = tracks.drop(columns=SEEN_AHEAD, errors="ignore").assign(
         wind_kt=_wind_kt(tracks), pressure_hpa=tracks.groupby("storm_id")["pressure_hpa"].ffill()
@@ -75,6 +78,7 @@ def regridded(tracks: pd.DataFrame, offset: pd.Timedelta) -> pd.DataFrame:
     share = ((time - fixes["time"]) / (following["time"] - fixes["time"])).fillna(0)
     lat = fixes["lat"] + (share * (following["lat"] - fixes["lat"])).fillna(0)
     lon = fixes["lon"] + (share * geo.signed_deg(following["lon"] - fixes["lon"])).fillna(0)
+    fixes["delay_h"] = ((following["time"] - time) / pd.Timedelta(hours=1)).where(share > 0, 0)
     return with_motion(fixes.assign(time=time.astype("datetime64[s]"), lat=lat, lon=lon % 360).copy())
 
 

@@ -127,7 +127,10 @@ class Blend(Model):
         """`members` are at every fix, since earlier forecasts show the sources' skill. `rows` are the starts."""
         fixes = storms.fixes
         later = _true_paths(fixes, fixes)  # each is read only once its time has come
-        ratios = running_ratios(members, later, fixes["time"], priors, half_life_days=self.skill_half_life_days)
+        delay_h = np.nan_to_num(_at_leads(fixes, fixes, ["delay_h"])[0])  # of fixes that fill a gap in a live track
+        ratios = running_ratios(
+            members, later, fixes["time"], priors, half_life_days=self.skill_half_life_days, delay_h=delay_h
+        )
         starts, members = fixes.iloc[rows], members.at(rows)
         offsets_km, radii_km = (self.base or load_model("steernet")).predict(storms, _cases(starts))
         own = offsets_km @ EAST_AND_NORTH
@@ -170,12 +173,16 @@ def _with_fewer_sources(whole: Consensus) -> Iterator[Consensus]:
 
 def _true_paths(starts: pd.DataFrame, truth: pd.DataFrame) -> np.ndarray:
     """Vectors [start, lead] to where `truth` has the storm, and NaN where it has no fix."""
-    times = starts[["time"]].to_numpy() + LEADS_H.astype("timedelta64[h]")
-    wanted = pd.DataFrame({"storm_id": starts["storm_id"].to_numpy().repeat(len(LEADS_H)), "time": times.ravel()})
-    found = wanted.merge(truth[["storm_id", "time", "lat", "lon"]], how="left")
-    lat, lon = (found[name].to_numpy().reshape(times.shape) for name in ("lat", "lon"))
+    lat, lon = _at_leads(starts, truth, ["lat", "lon"])
     east_km, north_km = geo.offset_km(starts[["lat"]].to_numpy(), starts[["lon"]].to_numpy(), lat, lon)
     return east_km + 1j * north_km
+
+
+def _at_leads(starts: pd.DataFrame, truth: pd.DataFrame, columns: list[str]) -> list[np.ndarray]:
+    times = starts[["time"]].to_numpy() + LEADS_H.astype("timedelta64[h]")
+    wanted = pd.DataFrame({"storm_id": starts["storm_id"].to_numpy().repeat(len(LEADS_H)), "time": times.ravel()})
+    found = wanted.merge(truth.reindex(columns=["storm_id", "time", *columns]), how="left")
+    return [found[name].to_numpy().reshape(times.shape) for name in columns]
 
 
 def _circle_terms(consensus: Consensus) -> np.ndarray:

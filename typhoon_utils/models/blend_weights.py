@@ -33,12 +33,18 @@ def prior_ratios(sources: pd.Series, learnt: Mapping[str, float]) -> np.ndarray:
 
 
 def running_ratios(
-    members: Members, true: np.ndarray, times: pd.Series, priors: np.ndarray, *, half_life_days: float
+    members: Members,
+    true: np.ndarray,
+    times: pd.Series,
+    priors: np.ndarray,
+    *,
+    half_life_days: float,
+    delay_h: np.ndarray,
 ) -> np.ndarray:
     """Error ratios [start, source], from the errors that had verified by each start's time, shrunk to the priors.
 
-    `true` is where the storm went [start, lead]. A source is compared with the others that forecast the same case,
-    so it is not blamed for a hard storm.
+    `true` is where the storm went [start, lead], which is known `delay_h` after its time. A source is compared with the
+    others that forecast the same case, so it is not blamed for a hard storm.
     """
     errors = np.abs(members.paths - true[:, None]) / typical_error_km(LEADS_H + members.age_h[..., None])
     errors = np.concatenate(np.moveaxis(errors[..., SKILL_LEADS], -1, 0))  # [lead and start, source]
@@ -47,11 +53,12 @@ def running_ratios(
 
     start_h = (times - times.min()).to_numpy() / HOUR
     verified_h = (LEADS_H[SKILL_LEADS, None] + start_h).ravel()
-    order = np.argsort(verified_h, kind="stable")
+    known_h = verified_h + delay_h[:, SKILL_LEADS].T.ravel()
+    order = np.argsort(known_h, kind="stable")
     # An error's weight at a later time is 2^(verified - now), in half-lives. The two factors are applied apart.
     growth = 2 ** (verified_h[order, None] / (24 * half_life_days))
     decay = 2 ** (-start_h[:, None] / (24 * half_life_days))
-    known = np.searchsorted(verified_h[order], start_h, side="right")
+    known = np.searchsorted(known_h[order], start_h, side="right")
 
     def remembered(values: pd.DataFrame) -> np.ndarray:
         totals = np.cumsum(growth * values.to_numpy(float)[order], axis=0)

@@ -17,6 +17,7 @@ from typhoon_utils.images.fusion import Rule
 from typhoon_utils.images.marker import Enhancement
 from typhoon_utils.images.polynomial import MarkerPolynomial
 from typhoon_utils.images.render import Scales, fit_scales, render, render_blank
+from typhoon_utils.models import compiled
 from typhoon_utils.models.convlstm import ConvLSTM, widened
 from typhoon_utils.models.forecaster import Model
 from typhoon_utils.models.marker_loss import NextFrameAndMarker
@@ -48,6 +49,7 @@ class ImageModel(NetworkModel):
     turns: int = 16
     window: int | None = None
     marker_loss: bool = False
+    compile: bool = True  # a long training, where the machine can
     blank: bool = False  # a control, which sees the marker and no field
     base: Any = None
     training_frames: int | None = None  # learn from only the latest so many
@@ -100,10 +102,10 @@ class ImageModel(NetworkModel):
             "turns": self.turns,
             "window": self.window,
         }
-        task = NextFrameAndMarker if self.marker_loss else NextFrame
-        self.learn(
-            network, task(frames, _latest(starts, self.training_frames), held_out, **schedule, device=self.device)
-        )
+        task, learnt = NextFrameAndMarker if self.marker_loss else NextFrame, _latest(starts, self.training_frames)
+        if self.compile and type(network) is ConvLSTM and compiled.pays(self.device, self.epochs * len(learnt)):
+            schedule["reader"] = compiled.CompiledReader(self.truncation)
+        self.learn(network, task(frames, learnt, held_out, **schedule, device=self.device))
 
         self.polynomial = MarkerPolynomial.identity(self.variable_weights)
         if self.polynomial_frames != 0:
@@ -137,6 +139,7 @@ class OtherRecursion(Model):
 
     base: Any = None
     reads_fields = True
+    rollout_parts = 2  # it has nothing to train, so a run shares its cases between workers
     basin = "WP"  # where it learnt: `fit` sets it
 
     def fit(self, training: Storms, validation: Storms) -> Self:
@@ -175,6 +178,7 @@ class Fusion(OtherRecursion):
 
     name: str = "convlstm3"
     rule: Rule = "smaller"
+    moves_marker: bool = True  # a control without it fuses only the background
 
     library: Frames
 
@@ -188,7 +192,7 @@ class Fusion(OtherRecursion):
 
     def recursion(self) -> Recursion:
         analogs = AnalogLibrary(self.library, np.ones(len(self.library.fixes), bool))
-        return replace(super().recursion(), library=analogs, rule=self.rule)
+        return replace(super().recursion(), library=analogs, rule=self.rule, moves_marker=self.moves_marker)
 
 
 def steps_from(model: ImageModel | OtherRecursion, storms: Storms, case: pd.DataFrame, *, steps: int) -> list[Step]:

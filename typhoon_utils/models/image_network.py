@@ -20,11 +20,13 @@ State = Any
 
 def read(network: nn.Module, images: Tensor, state: State, fresh: Tensor | None = None) -> tuple[Tensor, State]:
     """The prediction and state after byte images [case, variable, RGB, y, x]. Cases where `fresh` is 1 start anew."""
+    if type(network) is ConvLSTM:
+        if state is not None and fresh is not None:  # it starts from zeros, which saves a second pass
+            state = tree_map(lambda part: part * _per_case(1 - fresh, part), state)
+        return network(as_input(images), state)
     # Asking a GPU whether any case is fresh would mean waiting for it.
     if state is None or fresh is None or (fresh.is_cpu and not fresh.any()):
         return _forward(network, images, state)
-    if type(network) is ConvLSTM:  # it starts from zeros, which saves a second pass
-        return _forward(network, images, tree_map(lambda part: part * _per_case(1 - fresh, part), state))
 
     def either(anew: Tensor, continued: Tensor) -> Tensor:
         return torch.where(_per_case(fresh == 1, anew), anew, continued)
@@ -35,15 +37,23 @@ def read(network: nn.Module, images: Tensor, state: State, fresh: Tensor | None 
     return tree_map(either, anew, continued)
 
 
+def read_in_turn(network: nn.Module, images: Tensor, state: State, fresh: Tensor) -> tuple[list[Tensor], State]:
+    """`read` for each step of the first axis. No gradient passes through the state that it ends with."""
+    predictions = []
+    for step in range(len(images)):
+        predicted, state = read(network, images[step], state, fresh[step])
+        predictions.append(predicted)
+    return predictions, None if state is None else tree_map(Tensor.detach, state)
+
+
 def state_of(state: State, cases: Any) -> State:
     """The part of a state that belongs to some of its cases."""
     return None if state is None else tree_map(lambda part: part[cases], state)
 
 
 def _forward(network: nn.Module, images: Tensor, state: State) -> tuple[Tensor, State]:
-    inputs, name = as_input(images), type(network).__name__
-    if type(network) is not ConvLSTM:
-        inputs = inputs.contiguous()  # `Tensor.view` needs the usual layout in memory
+    """A user's network, whose answer is checked."""
+    inputs, name = as_input(images).contiguous(), type(network).__name__  # `Tensor.view` needs the usual layout
     output = network(inputs, state) if _takes_state(network) else network(inputs)
     predicted, state = output if isinstance(output, tuple | list) and len(output) == 2 else (output, None)
     if not isinstance(predicted, Tensor) or predicted.shape != inputs.shape:

@@ -1,17 +1,16 @@
 """Teaching an image network the next frame, through whole storms or on the paper's separate windows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.utils._pytree import tree_map
 
 from typhoon_utils import StudyError
 from typhoon_utils.images.frames import Frames
 from typhoon_utils.models.convlstm import as_input
-from typhoon_utils.models.image_network import State, read
+from typhoon_utils.models.image_network import State, read_in_turn
 from typhoon_utils.store import fingerprint
 
 VALIDATION_LANES = 8
@@ -48,13 +47,14 @@ class NextFrame:
         truncation: int = 1,
         turns: int = 1,
         window: int | None = None,
+        reader: Callable = read_in_turn,
         device: torch.device,
     ) -> None:
         if not len(training) or not len(validation):
             raise StudyError("An image network needs storms with fields in both its training and validation seasons.")
         self.images = torch.from_numpy(frames.images).to(device)
         self.history, self.training, self.validation = frames.history, training, validation
-        self.lanes, self.truncation, self.window = lanes, truncation, window
+        self.lanes, self.truncation, self.window, self.reader = lanes, truncation, window, reader
         self.turns = max(1, min(turns, len(training) // (lanes * MIN_LANE_FRAMES)))
         self.key = fingerprint(frames.images, self.history, training, validation, lanes, truncation, turns, window)
 
@@ -62,13 +62,13 @@ class NextFrame:
         return self._batches(self.training, rng, self.lanes, self.turns)
 
     def loss(self, model: nn.Module, batch: Batch) -> Tensor:
-        state, errors = batch.carried.get("state"), []
-        for step, (rows, fresh, scored) in enumerate(zip(batch.rows, batch.fresh, batch.scored, strict=True), start=1):
-            predicted, state = read(model, self.images[rows], state, fresh)
-            if not self.window or step == self.window:
-                errors.append((self.frame_errors(predicted.float(), rows + 1) * scored).sum())
-        if not self.window and state is not None:
-            batch.carried["state"] = tree_map(Tensor.detach, state)
+        predictions, state = self.reader(model, self.images[batch.rows], batch.carried.get("state"), batch.fresh)
+        steps = list(zip(predictions, batch.rows, batch.scored, strict=True))
+        if self.window:
+            steps = steps[-1:]
+        else:
+            batch.carried["state"] = state
+        errors = [(self.frame_errors(predicted.float(), rows + 1) * scored).sum() for predicted, rows, scored in steps]
         return torch.stack(errors).sum() / batch.scored.sum().clamp(min=1)  # the last lanes may hold only padding
 
     def frame_errors(self, predicted: Tensor, true_rows: Tensor) -> Tensor:

@@ -45,7 +45,12 @@ MODELS = {
         "Model 2, redrawn, marker loss", "#8c564b", "CNVM", 5, IMAGES, {"marker_loss": True}, "convlstm2"
     ),
     "convlstm3": Entry("ConvLSTM Model 3", "#c62828", "CNV3", 6, FUSION, base="convlstm2"),
-    "convlstm3-larger": Entry("Model 3, larger energy", "#f08f8f", "CNVL", 6, FUSION, {"rule": "larger"}, "convlstm2"),
+    "convlstm3-larger": Entry(
+        "Model 3, larger energy", "#f08f8f", "CNVL", None, FUSION, {"rule": "larger"}, "convlstm2"
+    ),
+    "convlstm3-background": Entry(
+        "Model 3, background only", "#7b1f3a", "CNVG", None, FUSION, {"moves_marker": False}, "convlstm2"
+    ),
     "steernet": Entry("SteerNet", "#009e73", "STNT", 7, "steernet.SteerNet"),
     "steernet-mean": Entry(
         "SteerNet with GRU and LSTM", "#00573f", "STNM", 7, "steernet_mean.SteerNetMean", base="steernet"
@@ -72,6 +77,7 @@ ABOUT = {
     "convlstm2-blank": "A control that sees the marker on white.",
     "convlstm2-marker": "Trained further, with the loss on the marker that the paper proposes.",
     "convlstm3-larger": "Model 3 with the usual rule of fusion, which keeps the sharper image.",
+    "convlstm3-background": "Model 3 with the fused images, but with the marker left where it was predicted.",
     "steernet": "Ours: eight small networks on the recent track, with 70% circles.",
     "steernet-mean": "Ours: half SteerNet, and a quarter each of the GRU and the LSTM.",
     "steernet-fields": "Ours: SteerNet, corrected by the steering flow.",

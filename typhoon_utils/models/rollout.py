@@ -56,6 +56,7 @@ class Recursion:
     enhancement: Enhancement = "equalise_value"
     redraws: bool = True  # or else the network reads its raw prediction
     rule: Rule = "smaller"
+    moves_marker: bool = True  # or else a fusion changes only the background
 
     def fitted(self, frames: Frames, training: np.ndarray) -> "Recursion":
         """A copy whose polynomial is fitted to one-step predictions from the `training` frames."""
@@ -114,7 +115,7 @@ class Recursion:
         estimates_px, _ = find_markers(fused, enhancement="clahe")
         # The marker was drawn after the polynomial had corrected it; a second pass would correct it twice.
         fused_px = MarkerPolynomial.identity(self.polynomial.weights)(estimates_px)
-        fused_px = np.where(np.isnan(fused_px), marker_px, fused_px)
+        fused_px = np.where(np.isnan(fused_px), marker_px, fused_px) if self.moves_marker else marker_px
         return draw_marker(erase_marker(fused, marked, past), fused_px[:, None]), fused_px
 
 

@@ -44,7 +44,7 @@ def network_maps(image: np.ndarray, maps: Mapping[str, np.ndarray]) -> Figure:
     """A byte image [RGB, y, x], and maps [y, x] from inside the network as it reads that image."""
     figure, [(first, *others)] = _panels(1, 1 + len(maps), size=2.5)
     figure.set_figheight(3.2)
-    _draw(first, image, "the image")
+    figure.colorbar(_draw(first, image, "the image"), ax=first, location="bottom").ax.set_visible(False)  # lines it up
     for axes, (title, values) in zip(others, maps.items(), strict=True):
         figure.colorbar(_draw(axes, values, title, cmap="viridis"), ax=axes, location="bottom", shrink=0.85)
     return figure
@@ -59,14 +59,9 @@ def pyramid_levels(images: Mapping[str, np.ndarray]) -> Figure:
         _draw(row[1], top.round().astype(np.uint8), f"top level, {top.shape[-1]} px")
         row[0].set_ylabel(label)
         for (left, right), level in zip(row[2:].reshape(-1, 2), levels, strict=True):
-            shades: dict[str, Any] = {"cmap": "gray_r", "vmin": 0, "vmax": 30}
-            _draw(
-                left,
-                sum(map(fusion.energy, level.details))[0],
-                f"wavelet detail, {level.details[0].shape[-1]} px",
-                **shades,
-            )
-            _draw(right, fusion.energy(level.laplacian)[0], f"Laplacian, {level.laplacian.shape[-1]} px", **shades)
+            detail, added = np.mean([*map(fusion.energy, level.details)], axis=0)[0], fusion.energy(level.laplacian)[0]
+            _draw(left, detail, f"wavelet detail, {len(detail)} px", cmap="gray_r", vmin=0, vmax=50)
+            _draw(right, added, f"Laplacian, {len(added)} px", cmap="gray_r", vmin=0, vmax=50)
     for axes in grid[1:].flat:
         axes.set_title("")
     return figure

@@ -11,7 +11,7 @@ from typhoon_utils.models.registry import MODELS
 
 
 def use_style() -> None:
-    sns.set_theme(style="whitegrid", rc={"figure.constrained_layout.use": True, "savefig.dpi": 100}, font_scale=0.9)
+    sns.set_theme(style="whitegrid", rc={"figure.constrained_layout.use": True, "savefig.dpi": 150}, font_scale=0.9)
 
 
 def colours(models: Iterable[str]) -> dict[str, object]:

@@ -54,9 +54,8 @@ def verdict_of(by_lead: pd.Series) -> str:
 
 
 def marked(verdict: str, *, seeds: int | None, testable: bool) -> str:
-    if not testable:
-        verdict = f"Not tested by this run ({verdict[0].lower()}{verdict[1:]} here)"
-    return verdict + ("; one seed" if seeds == 1 else "")
+    limits = [limit for limit, holds in {"no fair test": not testable, "one seed": seeds == 1}.items() if holds]
+    return f"{verdict} ({'; '.join(limits)})" if limits else verdict
 
 
 def memory_limit(settings: Settings) -> tuple[str, bool]:

@@ -60,7 +60,7 @@ class Experiment:
 
     def grid(self) -> list[Design]:
         """The paper's Table 5 under both protocols, and its best design for each shorter training."""
-        table5 = [Design(*names, *pair, self.epochs) for *names, pair in product(PROTOCOLS, NETWORKS, PAIRS)]
+        table5 = [Design(way, name, *pair, self.epochs) for way, name, pair in product(PROTOCOLS, NETWORKS, PAIRS)]
         shorter = sorted(set(self.run.settings.clstm_epochs) - {self.epochs})
         return table5 + [Design("as_published", "clstm", *PAIRS[1], epochs) for epochs in shorter]
 

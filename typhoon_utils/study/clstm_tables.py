@@ -105,6 +105,7 @@ def verdicts(experiment: Experiment, errors: pd.DataFrame) -> pd.DataFrame:
 
     best, shortest = name("clstm", PAIRS[1]), name("clstm", PAIRS[1], min(experiment.run.settings.clstm_epochs))
     asked = [Claim("The C-LSTM beats the LSTM", name("clstm", pair), name("clstm-control", pair)) for pair in PAIRS]
+    asked[0] = asked[0]._replace(note="The paper gives no kernel, width or dropout rate, so those are ours.")
     asked += [
         Claim("Cross-entropy beats MSE", best, name("clstm", PAIRS[0])),
         Claim("Adam beats SGD", best, name("clstm", PAIRS[2])),

@@ -98,7 +98,7 @@ class Draft(Results):
             self._figures[f"figures/{name}.{kind}"] = caption
         plt.close(figure)
         # The report puts the files in the place of these two.
-        display(Image(self._pending[f"figures/{name}.png"], alt=caption), metadata={"figure": name})
+        display(Image(self._pending[f"figures/{name}.png"], alt=caption, retina=True), metadata={"figure": name})
         display(HTML(f"<p><small>{escape(caption)}</small></p>"), metadata={"caption": name})
 
     def _shows(self, fields: bool | None) -> bool:

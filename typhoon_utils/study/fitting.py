@@ -5,7 +5,7 @@ import io
 import logging
 import random
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,6 +39,16 @@ class Outcome(NamedTuple):
     forecasts: pd.DataFrame | None = None
     saved: bytes | None = None
     model: Any = None  # only the first job's, since a model can be large
+
+
+def in_parts(job: Job) -> list[Job]:
+    """For a model of ours with `rollout_parts`, a job for each run of whole storms. Only the first saves the model."""
+    cases, parts = job.split.cases, getattr(job.model, "rollout_parts", 1) if is_packaged(job.model) else 1
+    if parts == 1 or cases.empty:
+        return [job]
+    cases_before = cases["storm_id"].rank(method="min") - 1
+    first, *others = (job.split._replace(cases=some) for _, some in cases.groupby(cases_before * parts // len(cases)))
+    return [replace(job, split=first), *(replace(job, split=split, file=None, first=False) for split in others)]
 
 
 def seeded_workshop(place: Workshop, seed: int) -> AbstractContextManager[None]:

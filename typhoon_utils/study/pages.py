@@ -15,6 +15,7 @@ from typhoon_utils.study.tables import TEMPLATES
 
 # Parameters are in the manifest, without this machine's paths.
 HIDDEN = {"parameters", "injected-parameters", "notebook-only"}
+FUNCTIONS = r"<mi>(sin|cos|arcsin|tanh|ln|arg)</mi>"
 FOLDED_CODE = """{% extends "basic/index.html.j2" %}
 {% block input_group %}<details class="code"><summary>Code</summary>{{ super() }}</details>{% endblock %}"""
 
@@ -39,7 +40,7 @@ def notebook_body(path: Path, figures: Mapping[str, str], pages: list[str], *, w
     markdown = mistune.create_markdown(renderer=renderer, plugins=["table", "math"])
     options = {"exclude_input_prompt": True, "exclude_output_prompt": True}
     exporter = HTMLExporter(raw_template=FOLDED_CODE, template_name="basic", **options)
-    exporter.markdown2html = markdown  # type: ignore[method-assign,assignment]
+    exporter.markdown2html = markdown
     return Body(exporter.from_notebook_node(notebook)[0], renderer.contents)
 
 
@@ -70,9 +71,10 @@ class _Renderer(mistune.HTMLRenderer):
 
 def _mathml(latex: str, display: str) -> str:
     try:
-        return convert(latex, display=display)
+        mathml = convert(latex, display=display)
     except Exception:  # latex2mathml's errors have no common class, and a user's formula must not stop the report
         return f"<code>{escape(latex)}</code>"
+    return re.sub(FUNCTIONS, r'<mo lspace="0.17em" rspace="0.17em">\1</mo>', mathml)  # it leaves no space round these
 
 
 def _sections(cells: list[Any]) -> list[list[Any]]:

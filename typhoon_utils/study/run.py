@@ -106,7 +106,7 @@ class Run(Draft):
         if len({model.name.lower() for model in models}) < len(models):
             raise StudyError("Two of the models have one name: give each its own.")
         jobs = [job for model in models for job in self._jobs(model, splits or self._splits_for(model))]
-        done = self._work(fitting.fit_and_test, jobs)
+        done = self._work(fitting.fit_and_test, [part for job in jobs for part in fitting.in_parts(job)])
         for model in models:
             self._keep_outcomes(model.name, [(job, outcome) for job, outcome in done if job.model.name == model.name])
         fitted = [outcome.model for job, outcome in done if job.first]

@@ -94,6 +94,7 @@ class ConvLstmSettings(Group):
     convlstm_batch: Count = 2
     convlstm_learning_rate: Annotated[float, Field(gt=0)] = 0.003
     convlstm_anneal: bool = True
+    convlstm_compile: bool = True
     last_memory_weight: Share = 0.5
     sweep_weights: Annotated[list[Share], Listed, Field(min_length=1)] = [0.1, 0.3, 0.5, 0.7, 0.9]
     sweep_epochs: Count = 1
@@ -101,7 +102,7 @@ class ConvLstmSettings(Group):
     sweep_warm_start: bool = True
     marker_loss_epochs: Count = 1
     polynomial_frames: Count | None = 2500
-    blank_control: bool = False
+    controls: bool = False
     pretraining_seasons: Seasons | None = None
     pretraining_epochs: Count = 3
     pretraining_learning_rate: Annotated[float, Field(gt=0)] = 0.003

@@ -43,5 +43,5 @@ class CellLog(logging.Handler):
         else:
             if self.cell != shell.execution_count:
                 self.cell, self.line, self.latest = shell.execution_count, display(HTML(""), display_id=True), {}
-            self.latest[record.name] = text
+            self.latest[record.name.split(".")[1]] = text  # the count of jobs, and the latest epoch of any
             self.line.update(HTML(f"<small>{escape(' · '.join(self.latest.values()))}</small>"))

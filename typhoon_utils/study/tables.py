@@ -46,7 +46,7 @@ WRAPPED_LETTERS = 22  # a column with longer text may break its lines
 def readable(table: pd.DataFrame) -> pd.DataFrame:
     """Text cells. A low and a high end become one interval, and a column `X_sd` joins `X` after a ±."""
     table = table.rename(columns=str)
-    cells = {}
+    cells: dict[str, pd.Series] = {}
     for name, values in table.items():
         form = _form(str(name), values)
         text = pd.Series(["" if pd.isna(value) else form.format(value) for value in values], dtype=str)
@@ -57,6 +57,12 @@ def readable(table: pd.DataFrame) -> pd.DataFrame:
             cells[mean] += (" ± " + text).where(text != "", "")
         else:
             cells[str(name)] = text.map(title_of) if name in ("model", "baseline") else text
+    if "protocol" in cells:
+        cells["protocol"] = cells["protocol"].str.replace("_", " ")
+    if cells.keys() >= {"model", "baseline", "note"}:  # three narrow columns of prose would make tall rows
+        model, baseline, note = map(cells.pop, ("model", "baseline", "note"))
+        pair = model + (" against " + baseline).where(baseline != "", "")
+        cells["compared"] = ((pair + ". ").where(pair != "", "") + note).str.strip()
     if "network" in cells:  # it is the readers' name for `model`
         cells.pop("model", None)
     return pd.DataFrame(cells).rename(columns=heading)
@@ -88,7 +94,7 @@ def table_html(table: pd.DataFrame, caption: str, *, rows: int, links: dict[str,
 def table_latex(table: pd.DataFrame, caption: str) -> str:
     """It needs the package booktabs."""
     shown = readable(table)
-    formats = {"number": "r", "word": "l", "prose": r"p{0.2\linewidth}"}
+    formats = {"number": "r", "word": "l", "prose": r"p{0.22\linewidth}"}
     columns = "".join(formats[_kind(shown.iloc[:, column])] for column in range(shown.shape[1]))
     escaped = pd.DataFrame([caption]).style.format(escape="latex").hide().hide(axis=1).to_string().strip()
     return shown.to_latex(index=False, escape=True, column_format=columns, caption=escaped)

@@ -7,8 +7,10 @@ import logging
 import threading
 import warnings
 from collections.abc import Callable, Sequence
+from functools import partial
 from logging.handlers import QueueHandler, QueueListener
 from typing import Any
+from uuid import uuid4
 
 import dask
 import loky
@@ -41,8 +43,12 @@ class Workers:
         self._pool: Any = None
 
     def map(self, function: Callable[[Any], Any], jobs: Sequence[Any], label: str) -> list[Any]:
-        """The function's result for each job."""
-        tasks = [dask.delayed(_alone)(function, dask.delayed(job, traverse=False)) for job in jobs]
+        """The function's result for each job. They start in order, so put the longest first."""
+        batch = uuid4().hex
+        tasks = [  # Dask starts them from the last name to the first
+            dask.delayed(partial(_alone, function, job))(dask_key_name=f"job-{batch}-{len(jobs) - number:05}")
+            for number, job in enumerate(jobs)
+        ]
         results: dict[str, Any] = {}
 
         def done(key: str, result: Any) -> None:
@@ -83,10 +89,15 @@ class Workers:
             messages, gpus = context.Queue(), context.SimpleQueue()
             for number in range(self.gpus):
                 gpus.put(number)
-            QueueListener(messages, log).start()  # type: ignore[arg-type]
+            QueueListener(messages, _Forward()).start()
             start = {"initializer": _start_worker, "initargs": (messages, gpus if self.gpus else None)}
             self._pool = loky.ProcessPoolExecutor(self.count, timeout=IDLE_S, env=KEEP_MEMORY, **start)
         return self._pool
+
+
+class _Forward(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        logging.getLogger(record.name).handle(record)
 
 
 def _here(tasks: list[Any], scheduler: Any, done: Done) -> None:
