@@ -17,5 +17,5 @@ def test_a_credited_figure_keeps_its_legend_clear_of_the_axes():
 
 
 def test_a_column_has_one_number_of_decimals():
-    html = table_html(pd.DataFrame({"km": [116.0, 165.4]}), "")
-    assert "<td>116.0</td>" in html and "<td>165.4</td>" in html
+    html = table_html(pd.DataFrame({"mae_km": [116.0, 165.42]}), "", rows=2, links={})
+    assert ">116.0</td>" in html and ">165.4</td>" in html

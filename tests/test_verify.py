@@ -5,7 +5,7 @@ from scipy import stats
 from storms import storm
 
 from typhoon_utils import verify
-from typhoon_utils.resampling import resampled_means
+from typhoon_utils.resampling import interval, resampled_means
 
 KM_PER_DEG = 111.195
 TRUTH = pd.concat([storm("A", fixes=3), storm("B", fixes=3)], ignore_index=True)
@@ -46,8 +46,7 @@ def test_each_seed_is_scored_on_its_own_and_not_their_mean_forecast():
     errors = verify.position_errors(pd.concat([*seeds, off_by("plain", [1, 1, 1, 1])]), TRUTH)
     table = verify.error_table(errors).set_index("model")
     assert table["seeds"].to_dict() == {"m": 2, "plain": 1} and set(table["cases"]) == {4}
-    scores = table.loc["m", ["mae_km", "rmse_km", "mae_low_km", "mae_high_km"]].tolist()
-    assert scores == pytest.approx(KM_PER_DEG * np.array([2, 2, 1, 3]), abs=0.01)
+    assert table.loc["m", ["mae_km", "rmse_km"]].tolist() == pytest.approx([2 * KM_PER_DEG] * 2, abs=0.01)
     [spread] = verify.seed_spread(errors).itertuples()
     assert (spread.mae_km_sd, spread.best_km) == pytest.approx((KM_PER_DEG * 2**0.5, KM_PER_DEG), abs=0.01)
     assert verify.paired_differences(errors, [("m", "plain")])["verdict"].item() == "no clear difference"
@@ -63,9 +62,11 @@ def test_two_models_of_the_same_seeds_are_compared_seed_by_seed():
     assert (gap.low_km, gap.high_km) == pytest.approx((KM_PER_DEG / 10,) * 2, abs=0.01)
 
 
-def test_resampling_seeds_gives_the_standard_error_of_their_mean():
-    by_seed = pd.DataFrame([[10.0, 14.0, 21.0]] * 8)
-    assert resampled_means(by_seed, range(8)).std() == pytest.approx(stats.sem(by_seed.iloc[0]), rel=0.05)
+def test_an_interval_over_three_seeds_covers_about_as_often_as_student_s():
+    trials = np.random.default_rng(0).normal(size=(300, 3))
+    ends = np.array([interval(resampled_means(pd.DataFrame([seeds] * 2), range(2))) for seeds in trials])
+    students = stats.ttest_1samp(trials, 0, axis=1).pvalue > 0.05
+    assert ((ends[:, 0] < 0) & (ends[:, 1] > 0)).mean() == pytest.approx(students.mean(), abs=0.03)
 
 
 def test_the_interval_is_by_storm():

@@ -19,16 +19,27 @@ def resampled_means(by_seed: pd.DataFrame, storms: ArrayLike) -> np.ndarray:
     if by_storm.ngroups < 2:
         return np.full(RESAMPLES, np.nan)
     times_drawn = _storm_draws(by_storm.ngroups)
-    means = times_drawn @ by_storm.sum().to_numpy(float) / (times_drawn @ by_storm.size().to_numpy())[:, None]
-    seeds = [int(seed) for seed in by_seed.columns]
-    # Drawing one fewer than there are undoes the bootstrap's understatement of the variance of a few (Rao and Wu).
-    drawn = np.random.default_rng([1, *seeds]).integers(len(seeds), size=(RESAMPLES, max(len(seeds) - 1, 1)))
-    return np.take_along_axis(means, drawn, axis=1).mean(axis=1)
+    totals = by_storm.sum().mean(axis=1).to_numpy(float)
+    return times_drawn @ totals / (times_drawn @ by_storm.size().to_numpy()) + _luck_of_seeds(by_seed.mean())
 
 
 def interval(resamples: np.ndarray) -> tuple[float, float]:
     low, high = np.percentile(resamples, [2.5, 97.5])
     return low, high
+
+
+def _luck_of_seeds(means: pd.Series) -> np.ndarray | float:
+    """How far the mean over seeds moves in each resample.
+
+    A plain bootstrap of three seeds would be wrong one time in four. So one fewer is drawn than there are, which gives
+    the right variance, and the result is stretched as Student's t is beside the normal.
+    """
+    if (count := len(means)) == 1:
+        return 0.0
+    from scipy.special import ndtri, stdtrit
+
+    drawn = np.random.default_rng([1, *map(int, means.index)]).choice(means, size=(RESAMPLES, count - 1))
+    return (drawn.mean(axis=1) - means.mean()) * stdtrit(count - 1, 0.975) / ndtri(0.975)
 
 
 @lru_cache(maxsize=64)

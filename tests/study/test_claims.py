@@ -33,15 +33,20 @@ def errors_of(**models):
     ],
 )
 def test_verdicts(seeds, verdict):
-    table = claims.judged(
-        [Claim("A beats B", "a", "b"), Claim("C is absent", "c", "b")], errors_of(a=seeds, b=[[0] * 4])
-    )
+    asked = [Claim("A beats CLIPER", "a", "cliper"), Claim("C is absent", "c", "cliper")]
+    table = claims.judged(asked, errors_of(a=seeds, cliper=[[0] * 4]))
     assert table["verdict"].tolist() == [verdict] and table["seeds"].item() == len(seeds)
     assert table["size_km"].item() == pytest.approx(sum(seed[2] for seed in seeds) / len(seeds))
 
 
+def test_one_seed_on_either_side_is_marked():
+    errors = errors_of(a=[[-1] * 4] * 3, mine=[[0] * 4], cliper=[[1] * 4], persistence=[[2] * 4])
+    table = claims.judged([Claim("", "a", "mine"), Claim("", "cliper", "persistence")], errors)
+    assert table["verdict"].tolist() == ["Holds (one seed)", "Holds"]
+
+
 def test_a_recipe_that_cannot_test_memory_is_marked():
-    errors = errors_of(a=[[-1] * 4] * 2, b=[[0] * 4])
+    errors = errors_of(a=[[-1] * 4] * 2, b=[[0] * 4] * 2)
     verdicts = {
         profile: claims.judged([Claim("", "a", "b", *claims.memory_limit(load_settings(profile)))], errors)["verdict"][
             0

@@ -74,7 +74,7 @@ def test_a_page_holds_only_what_its_run_did(project):
         for path in pages_of(page, front.parent):
             assert_links_lead_somewhere(page)
             text = re.sub(r"The ConvLSTM paper\. Lu.*", "", page.inner_text("main"))
-            assert not re.findall(r"SteerNet|ConvLSTM|Model \d|image model", text), path.name
+            assert not re.findall(r".{0,40}(?:SteerNet|ConvLSTM|Model \d|image model).{0,40}", text), path.name
             assert page.locator("h2").count() <= page.locator("figure, .finding").count() + 1
 
 

@@ -148,7 +148,7 @@ def test_a_notebook_runs_again_when_a_file_that_it_imports_has_changed(project, 
     (tmp_path / "my_loss.py").write_text("POWER = 2")
     copy_notebooks(tmp_path / "mine")
     path = tmp_path / "mine/01_data.ipynb"
-    path.write_text(path.read_text().replace("import pandas", "import my_loss, pandas"))
+    path.write_text(path.read_text().replace("import typhoon_utils as tu", "import my_loss, typhoon_utils as tu"))
     settings = load_settings("smoke", notebooks=[1])
     run_study(settings, notebooks=path.parent)
     assert list(Ledger(settings).record(1)["imported"]) == ["my_loss.py"]

@@ -68,7 +68,7 @@ def test_a_published_run_holds_forecasts_that_give_its_table(project):
     table = ours.merge(run.read("tables/track_error"), on=["sample", "model", "lead_h", "cases"])
     assert len(table) == len(ours) and set(table["model"]) == set(run.models)
     np.testing.assert_allclose(table["mae_km_x"], table["mae_km_y"], atol=0.5)
-    assert compare(["reports/smoke", "runs/smoke"])["difference_km"].abs().max() < 0.05
+    assert compare(["reports/smoke", "runs/smoke"])[["difference_km", "low_km"]].eq(0).all(axis=None)
 
 
 def test_a_run_says_how_closely_it_matches_the_published_one(project):

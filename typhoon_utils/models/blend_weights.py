@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from typhoon_utils.models.blend_members import HOUR, Members
 from typhoon_utils.tracks.forecasts import LEADS_H
@@ -39,7 +40,7 @@ def running_ratios(
     priors: np.ndarray,
     *,
     half_life_days: float,
-    delay_h: np.ndarray,
+    delay_h: ArrayLike = 0,
 ) -> np.ndarray:
     """Error ratios [start, source], from the errors that had verified by each start's time, shrunk to the priors.
 
@@ -53,7 +54,7 @@ def running_ratios(
 
     start_h = (times - times.min()).to_numpy() / HOUR
     verified_h = (LEADS_H[SKILL_LEADS, None] + start_h).ravel()
-    known_h = verified_h + delay_h[:, SKILL_LEADS].T.ravel()
+    known_h = verified_h + np.broadcast_to(delay_h, true.shape)[:, SKILL_LEADS].T.ravel()
     order = np.argsort(known_h, kind="stable")
     # An error's weight at a later time is 2^(verified - now), in half-lives. The two factors are applied apart.
     growth = 2 ** (verified_h[order, None] / (24 * half_life_days))

@@ -105,7 +105,10 @@ class ImageModel(NetworkModel):
         task, learnt = NextFrameAndMarker if self.marker_loss else NextFrame, _latest(starts, self.training_frames)
         if self.compile and type(network) is ConvLSTM and compiled.pays(self.device, self.epochs * len(learnt)):
             schedule["reader"] = compiled.CompiledReader(self.truncation)
-        self.learn(network, task(frames, learnt, held_out, **schedule, device=self.device))
+        lesson = task(frames, learnt, held_out, **schedule, device=self.device)
+        if not self.compile:  # or it would resume a compiled training's checkpoint
+            lesson.key += " uncompiled"
+        self.learn(network, lesson)
 
         self.polynomial = MarkerPolynomial.identity(self.variable_weights)
         if self.polynomial_frames != 0:

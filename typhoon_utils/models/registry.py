@@ -90,6 +90,11 @@ def title_of(name: str) -> str:
     return MODELS[name].title if name in MODELS else name
 
 
+def is_deterministic(name: str) -> bool:
+    """Whether it is one of ours that no seed can change."""
+    return name in MODELS and MODELS[name].maker.startswith(("persistence.", "cliper."))
+
+
 def new_model(name: str, **settings: Any) -> Any:
     """One of the study's models, not yet fitted."""
     return MODELS[name].model_class(name=name, **MODELS[name].settings | settings)

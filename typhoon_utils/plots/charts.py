@@ -1,5 +1,6 @@
 """Errors, losses and rankings."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -34,10 +35,12 @@ def error_by_lead(table: pd.DataFrame, sample: str, *, max_lead_h: int, publishe
     return figure
 
 
-def learning_curves(*models: Any, loss_label: str = "loss") -> Figure:
+def learning_curves(
+    *models: Any, loss_label: str = "loss", seasons: Sequence[str] = ("training", "validation")
+) -> Figure:
     """Each fitted model's losses by epoch."""
     history = pd.concat(model.history for model in models)
-    rows = history.melt(["model", "epoch"], ["training", "validation"], var_name="seasons", value_name="loss")
+    rows = history.melt(["model", "epoch"], list(seasons), var_name="seasons", value_name="loss")
     axes = _lines_by_model(rows, x="epoch", y="loss", style="seasons")
     axes.set_ylabel(loss_label)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from typhoon_utils import verify
-from typhoon_utils.models.registry import MODELS
+from typhoon_utils.models.registry import MODELS, is_deterministic
 from typhoon_utils.study.papers import LEADS_H
 from typhoon_utils.study.settings import Settings
 
@@ -35,10 +35,10 @@ def judged(claims: Sequence[Claim], errors: pd.DataFrame) -> pd.DataFrame:
         by_lead = verify.paired_differences(errors, [(model, baseline)]).set_index("lead_h")
         if len(by_lead):
             size = by_lead.loc[SIZE_LEAD_H] if SIZE_LEAD_H in by_lead.index else by_lead.iloc[-1]
-            count = max(seeds[model], seeds[baseline])
+            count = min((seeds[name] for name in (model, baseline) if not is_deterministic(name)), default=None)
             verdict = marked(verdict_of(by_lead["verdict"]), seeds=count, testable=testable)
             rows.append([text, verdict, *size[["difference_km", "low_km", "high_km"]], model, baseline, count, note])
-    return pd.DataFrame(rows, columns=COLUMNS)
+    return pd.DataFrame(rows, columns=COLUMNS).astype({"seeds": "Int64"})
 
 
 def verdict_of(by_lead: pd.Series) -> str:
@@ -49,13 +49,24 @@ def verdict_of(by_lead: pd.Series) -> str:
     if len(better):
         return "Holds" if len(better) == len(by_lead) else f"Holds at {_leads(better)} only"
     if len(worse):
-        return "Reversed" if len(worse) == len(by_lead) else f"Reversed at {_leads(worse)}"
+        return "Reversed" if len(worse) == len(by_lead) else f"Reversed at {_leads(worse)} only"
     return "No clear difference"
 
 
 def marked(verdict: str, *, seeds: int | None, testable: bool) -> str:
     limits = [limit for limit, holds in {"no fair test": not testable, "one seed": seeds == 1}.items() if holds]
     return f"{verdict} ({'; '.join(limits)})" if limits else verdict
+
+
+def in_words(paper: str, verdicts: pd.DataFrame) -> str:
+    """One paper's table of verdicts, as sentences."""
+    unfair = verdicts["verdict"].str.contains("no fair test")
+    fair = verdicts[~unfair]
+    groups = fair["claim"].groupby(fair["verdict"], sort=False).agg("; ".join)
+    sentences = [f"{verdict}: {claims}." for verdict, claims in groups.items()]
+    if unfair.any():
+        sentences.append(f"This run is no fair test of {'the other ' if len(fair) else 'its '}{unfair.sum()} claim(s).")
+    return f"The {paper} paper. {' '.join(sentences)}"
 
 
 def memory_limit(settings: Settings) -> tuple[str, bool]:
@@ -87,6 +98,8 @@ def pairs(claims: Sequence[Claim], models: Sequence[str]) -> list[tuple[str, str
 def convlstm_limits(settings: Settings) -> str:
     """How the test of that paper departs from its experiment."""
     fields = "parametric fields, not on its reanalysis" if settings.fields == "parametric" else "this run's fields"
+    if settings.folds > 1:
+        fields += " of few storms"
     training = "" if settings.convlstm_window else ", and trained through whole storms, not on its windows"
     return f"The ConvLSTM paper's claims, tested on {fields}{training}."
 
@@ -95,8 +108,8 @@ def clstm_limits(settings: Settings, differences: str) -> str:
     years = "{} to {}".format(*settings.clstm_test_seasons)
     text = f"The C-LSTM paper's claims, for one sea's storms of {years}: one 3 h step, from inputs that see ahead."
     if differences:
-        text += f" This run is not the paper's experiment ({differences}); the profile south-china-sea is."
-    return text
+        text += f" This run differs from its experiment ({differences}); the profile south-china-sea comes closest."
+    return f"{text} Its own tracks are IBTrACS's merged columns, and it ranks by Eq. 10, where these sizes are in km."
 
 
 def fusion_in_words(differences: pd.DataFrame, raw: str, redrawn: str, fused: str) -> str:

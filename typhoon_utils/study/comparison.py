@@ -1,11 +1,12 @@
 """Our results set against the papers', in tables and in sentences."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
 
 from typhoon_utils import verify
+from typhoon_utils.models.forecaster import Forecaster
 from typhoon_utils.models.registry import ABOUT, MODELS, title_of
 from typhoon_utils.storms import CASE, Storms
 from typhoon_utils.study.claims import SIZE_LEAD_H, interval_in_words
@@ -28,11 +29,15 @@ def scored_in_words(run: Results, errors: pd.DataFrame) -> str:
     seasons = " to ".join(map(str, sorted(set(settings.test_seasons))))
     folds = f" Models that read fields are cross-validated in {settings.folds} folds." if settings.folds > 1 else ""
     seeds = len(settings.seed_values)
+    starts = (
+        "each start that has fields" if settings.folds > 1 else "each after ten fixes of a storm that reached 34 kt"
+    )
     trained = f"{seeds} times, and its error is the mean of those seeds' errors" if seeds > 1 else "once"
     return (
         f"The leaderboard scores {len(cases):,} forecasts of {cases['storm_id'].nunique()} storms of {seasons}, over "
-        f"the whole {BASINS[settings.basin].title}, by their distance from the best track. No model learnt from a "
-        f"storm that it is scored on.{folds} Each network was trained {trained}."
+        f"the whole {BASINS[settings.basin].title}: {starts}. The tables call these the {settings.main_sample} sample. "
+        f"An error is the distance from the best track, and no model learnt from a storm that it is scored on.{folds} "
+        f"Each network was trained {trained}."
     )
 
 
@@ -95,3 +100,20 @@ def image_examples(storms: Storms, cases: pd.DataFrame) -> dict[str, pd.DataFram
 def predicted_and_true(predicted: np.ndarray, true: np.ndarray) -> dict[str, np.ndarray]:
     steps = {"predicted": predicted, "true": true}
     return {f"{kind} +{6 * (step + 1)} h": images[step] for step in range(2) for kind, images in steps.items()}
+
+
+def typical_start(storms: Storms) -> pd.DataFrame:
+    """A case to draw, chosen without looking at any forecast: the middle of the longest storm."""
+    cases = storms.cases()
+    longest = cases[cases["storm_id"] == cases["storm_id"].mode()[0]]
+    return longest.iloc[[len(longest) // 2]]
+
+
+def example_lines(models: Sequence[Forecaster], storms: Storms) -> dict[str, pd.DataFrame]:
+    """Each model's forecast to 72 h from the `typical_start`, and the track from a day before it."""
+    case = typical_start(storms)
+    start = storms.at(case)
+    track = storms.fixes[storms.fixes["storm_id"] == start["storm_id"].item()]
+    ahead = {title_of(model.name): model.forecast(storms, case).query("lead_h <= 72") for model in models}
+    lines = {name: pd.concat([start, table]) for name, table in ahead.items()}
+    return {"best track": track.loc[start.index[0] - 4 : start.index[0] + 12]} | lines

@@ -44,7 +44,7 @@ class Draft(Results):
         return f"{label}." + (PARAMETRIC_NOTE if "parametric" in label else "")
 
     def write(self, name: str, table: pd.DataFrame) -> None:
-        self._hold(f"{name}.csv", csv_text(table).encode())
+        self._hold(f"{name}.csv", csv_text(table.infer_objects()).encode())
 
     def save(self, name: str, arrays: dict[str, Any]) -> None:
         self._hold(f"{name}.npz", packed_arrays(arrays))
@@ -66,6 +66,7 @@ class Draft(Results):
         data = f"Data: {self.data_label(fields=fields)}"  # for files, which travel without the page
         if isinstance(shown, Figure):
             return self._show_figure(shown, name, caption, data)
+        shown = shown.infer_objects()  # joining an empty table leaves numbers without their type
         self.write(f"tables/{name}", shown)
         links = {"CSV": f"../tables/{name}.csv"}
         if latex:

@@ -85,13 +85,6 @@ def example_images(run: Run, model: Any) -> dict[str, Any]:
     return {"titles": list(examples), "variables": model.variables, "predicted": predicted, "true": true}
 
 
-def typical_start(storms: Storms) -> pd.DataFrame:
-    """A case to draw, chosen without looking at any forecast: the middle of the longest storm."""
-    cases = storms.cases()
-    longest = cases[cases["storm_id"] == cases["storm_id"].mode()[0]]
-    return longest.iloc[[len(longest) // 2]]
-
-
 def read_so_far(model: Any, storms: Storms, case: pd.DataFrame) -> np.ndarray:
     """The images of the case's storm, from its first marker to its start."""
     fixes, (storm_id, time) = storms.fixes, case.iloc[0]

@@ -18,7 +18,7 @@ from typhoon_utils.study.stages import STAGES, needs
 
 log = logging.getLogger(__name__)
 CHANGE_NO_RESULT = {"device", "notebooks"}
-CODE_WITHOUT_RESULTS = {"cli.py", "live", "downloads", "fetch.py", "runner.py", "report.py", "published.py"}
+CODE_WITHOUT_RESULTS = {"cli.py", "live", "downloads", "fetch.py", "runner.py", "report.py", "pages.py", "published.py"}
 
 
 class Ledger(Records):

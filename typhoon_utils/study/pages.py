@@ -29,7 +29,8 @@ def notebook_body(path: Path, figures: Mapping[str, str], pages: list[str], *, w
     """`figures` are the captions by file name, and `pages` the notebooks that a link may lead to."""
     notebook = nbformat.read(path, as_version=4)
     sections = _sections([cell for cell in notebook.cells if HIDDEN.isdisjoint(_tags(cell))])
-    notebook.cells = [cell for section in sections if _belongs(section, with_images) for cell in section]
+    cells = [cell for section in sections if _belongs(section, with_images) for cell in section]
+    notebook.cells = [cell for cell in cells if with_images or "images" not in _tags(cell)]
     for cell in notebook.cells:
         if cell.cell_type == "code":
             cell.outputs = [_in_report(output, figures) for output in _outputs(cell)]

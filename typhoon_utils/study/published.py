@@ -53,7 +53,7 @@ def compare(folders: Sequence[str | Path]) -> pd.DataFrame:
     first, tables = errors_of(run_folder(folders[0])), []
     for folder in folders[1:]:
         errors = errors_of(run_folder(folder))
-        both = pd.concat([errors, first.assign(model="first " + first["model"])])
+        both = pd.concat([errors, first.assign(model="first " + first["model"])]).round(DECIMALS)  # as when published
         table = verify.paired_differences(both, [(model, f"first {model}") for model in errors["model"].unique()])
         if table.empty:
             raise StudyError(f"{folder} and {folders[0]} have no model that forecasts the same cases in both.")

@@ -103,8 +103,7 @@ class Run(Draft):
         for model in models:
             check_name(model)
             self._check_free(f"forecasts/{model.name}.csv")
-        if len({model.name.lower() for model in models}) < len(models):
-            raise StudyError("Two of the models have one name: give each its own.")
+        _check_distinct(models)
         jobs = [job for model in models for job in self._jobs(model, splits or self._splits_for(model))]
         done = self._work(fitting.fit_and_test, [part for job in jobs for part in fitting.in_parts(job)])
         for model in models:
@@ -114,6 +113,7 @@ class Run(Draft):
 
     def validate(self, *models: Forecaster) -> pd.DataFrame:
         """Each seed's forecasts for the validation storms, of the first fold. The models are fitted, but not kept."""
+        _check_distinct(models)
         jobs = [job for model in models for job in self._jobs(model, self._splits_for(model)[:1])]
         done = self._work(fitting.fit_and_validate, jobs)
         return pd.concat(outcome.forecasts.assign(seed=job.seed) for job, outcome in done)
@@ -209,7 +209,14 @@ class Run(Draft):
         seeds, base = self.settings.seed_values, getattr(model, "base", None)
         if hasattr(model, "seed"):
             return seeds if model.seed is None else seeds[:1]
-        return seeds if not fitting.is_packaged(model) or hasattr(base, "seed") else seeds[:1]
+        if fitting.is_packaged(model) and not self._has(base, self._for_seed(seeds[-1], "models")):
+            return seeds[:1]
+        return seeds
+
+    def _has(self, base: Any, folder: str = "models") -> bool:
+        """Whether this is a model of the run, with a file in that folder."""
+        is_stored = f"{folder}/{getattr(base, 'name', '')}.npz" in self._names()
+        return is_stored and fitting.same_model(base, self.model(base.name))
 
     def _on_its_base(self, model: Any, split: Split, seed: int) -> Any:
         """With the base of that seed and fold. The first fold's has learnt from the storms that the others test."""
@@ -220,7 +227,7 @@ class Run(Draft):
             return model
         name = f"{base.name}-{split.name}" if by_fold else base.name
         files = [self._for_seed(seed, f"models/{name}.npz"), f"models/{name}.npz"]  # the second, if it has one seed
-        if files[1] not in self._names() or not fitting.same_model(base, self.model(base.name)):
+        if files[1] not in self._names() or not self._has(base):
             if by_fold:
                 raise StudyError(f"This `base` is not the run's {base.name}: in folds, build on what `run.fit` gave.")
             return model
@@ -275,3 +282,8 @@ class Run(Draft):
 
     def _fields(self) -> Fields:
         return self.fields
+
+
+def _check_distinct(models: Sequence[Forecaster]) -> None:
+    if len({model.name.lower() for model in models}) < len(models):
+        raise StudyError("Two of the models have one name: give each its own.")

@@ -147,6 +147,8 @@ class Settings(
             first, last = self.pretraining_seasons
             if not first < last < min(self.test_seasons[0], self.operational_seasons[0]):
                 raise ValueError("pretraining_seasons must be two or more, and end before any season that is tested")
+            if self.folds == 1 and last > self.image_validation_seasons[0]:
+                raise ValueError("pretraining_seasons must not train on the image_validation_seasons")
         return self
 
     @property

@@ -97,7 +97,8 @@ def table_latex(table: pd.DataFrame, caption: str) -> str:
     formats = {"number": "r", "word": "l", "prose": r"p{0.22\linewidth}"}
     columns = "".join(formats[_kind(shown.iloc[:, column])] for column in range(shown.shape[1]))
     escaped = pd.DataFrame([caption]).style.format(escape="latex").hide().hide(axis=1).to_string().strip()
-    return shown.to_latex(index=False, escape=True, column_format=columns, caption=escaped)
+    latex = shown.to_latex(index=False, escape=True, column_format=columns, caption=escaped)
+    return latex.replace("\n[", "\n{}[")  # which would be read as an option of the line break before it
 
 
 def _form(name: str, values: pd.Series) -> str:

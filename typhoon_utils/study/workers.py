@@ -67,6 +67,7 @@ class Workers:
     def close(self) -> None:
         if self._pool:
             self._pool.shutdown(kill_workers=True)
+            self._listener.enqueue_sentinel()  # and no waiting for it: a killed worker may hold the queue's lock
             self._pool = None
 
     def _in_processes(self, tasks: list[Any], done: Done, results: dict[str, Any]) -> None:
@@ -89,7 +90,8 @@ class Workers:
             messages, gpus = context.Queue(), context.SimpleQueue()
             for number in range(self.gpus):
                 gpus.put(number)
-            QueueListener(messages, _Forward()).start()
+            self._listener = QueueListener(messages, _Forward())
+            self._listener.start()
             start = {"initializer": _start_worker, "initargs": (messages, gpus if self.gpus else None)}
             self._pool = loky.ProcessPoolExecutor(self.count, timeout=IDLE_S, env=KEEP_MEMORY, **start)
         return self._pool
