@@ -22,6 +22,7 @@ dependencies:
   - numpy>=2.0,<2.4
   - pandas>=3
   - papermill>=2.6
+  - pillow
   - psutil
   - pyarrow
   - pydantic>=2

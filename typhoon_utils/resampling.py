@@ -1,4 +1,4 @@
-"""95% intervals of a mean, from drawing storms and seeds again with replacement."""
+"""95% intervals of a mean, from resampling storms and seeds."""
 
 from functools import lru_cache
 
@@ -31,15 +31,14 @@ def interval(resamples: np.ndarray) -> tuple[float, float]:
 def _luck_of_seeds(means: pd.Series) -> np.ndarray | float:
     """How far the mean over seeds moves in each resample.
 
-    A plain bootstrap of three seeds would be wrong one time in four. So one fewer is drawn than there are, which gives
-    the right variance, and the result is stretched as Student's t is beside the normal.
+    Drawing three seeds with replacement would give an interval that is wrong one time in four. So each seed's
+    deviation gets a random weight instead, which makes their sum Student's t times the standard error.
     """
     if (count := len(means)) == 1:
         return 0.0
-    from scipy.special import ndtri, stdtrit
-
-    drawn = np.random.default_rng([1, *map(int, means.index)]).choice(means, size=(RESAMPLES, count - 1))
-    return (drawn.mean(axis=1) - means.mean()) * stdtrit(count - 1, 0.975) / ndtri(0.975)
+    rng = np.random.default_rng([1, *map(int, means.index)])
+    weights = rng.standard_normal((RESAMPLES, count)) / np.sqrt(count * rng.chisquare(count - 1, (RESAMPLES, 1)))
+    return weights @ (means - means.mean()).to_numpy(float)
 
 
 @lru_cache(maxsize=64)

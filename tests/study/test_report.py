@@ -73,7 +73,7 @@ def test_a_page_holds_only_what_its_run_did(project):
         assert "This run leaves it out." in page.inner_text("main") and "over the whole" in page.inner_text("main")
         for path in pages_of(page, front.parent):
             assert_links_lead_somewhere(page)
-            text = re.sub(r"The ConvLSTM paper\. Lu.*", "", page.inner_text("main"))
+            text = re.sub(r"The ConvLSTM paper\. Lu.*|\(ConvLSTM paper, Eq", "", page.inner_text("main"))
             assert not re.findall(r".{0,40}(?:SteerNet|ConvLSTM|Model \d|image model).{0,40}", text), path.name
             assert page.locator("h2").count() <= page.locator("figure, .finding").count() + 1
 

@@ -56,7 +56,7 @@ def tracks_map(fixes: pd.DataFrame, group: str, title: str) -> Figure:
         label = f"{name} ({len(lines)} storms)"
         axes.add_collection(
             LineCollection(lines, colors=colour, linewidths=0.8, alpha=0.8, label=label, zorder=3 + 1 / len(lines))
-        ).set_rasterized(True)
+        )
     axes.legend(loc="lower right")
     axes.set_title(title)
     return figure

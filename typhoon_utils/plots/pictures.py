@@ -67,7 +67,7 @@ def image_grid(rows: Mapping[str, np.ndarray], variables: Sequence[str], title: 
     for column, (label, images) in zip(grid.T, rows.items(), strict=True):
         column[0].set_title(label, fontsize=9)
         for axes, image in zip(column, images, strict=True):
-            axes.imshow(np.moveaxis(image, 0, -1), interpolation="nearest")
+            axes.imshow(np.moveaxis(image, 0, -1), interpolation="none")
             axes.set(xticks=[], yticks=[])
     for axes, variable in zip(grid[:, 0], variables, strict=True):
         axes.set_ylabel(variable)

@@ -65,8 +65,9 @@ def in_words(paper: str, verdicts: pd.DataFrame) -> str:
     groups = fair["claim"].groupby(fair["verdict"], sort=False).agg("; ".join)
     sentences = [f"{verdict}: {claims}." for verdict, claims in groups.items()]
     if unfair.any():
-        sentences.append(f"This run is no fair test of {'the other ' if len(fair) else 'its '}{unfair.sum()} claim(s).")
-    return f"The {paper} paper. {' '.join(sentences)}"
+        which = "the rest" if len(fair) else "its claims"
+        sentences.append(f"This run is no fair test of {which}: the table says how they fell here, and why.")
+    return f"Verdicts on the {paper} paper. {' '.join(sentences)}"
 
 
 def memory_limit(settings: Settings) -> tuple[str, bool]:

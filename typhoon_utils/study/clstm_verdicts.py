@@ -26,12 +26,12 @@ def verdicts(experiment: Experiment, errors: pd.DataFrame) -> pd.DataFrame:
     best, shortest = name("clstm", *PAIRS[1]), name("clstm", *PAIRS[1], min(experiment.run.settings.clstm_epochs))
     asked = [
         Claim("The C-LSTM beats the LSTM", best, name("clstm-control", *PAIRS[1]), OUR_SIZES),
-        Claim("It does so with MSE too", name("clstm", *PAIRS[0]), name("clstm-control", *PAIRS[0])),
-        Claim("It does so with SGD too", name("clstm", *PAIRS[2]), name("clstm-control", *PAIRS[2])),
+        Claim("The C-LSTM beats the LSTM under MSE", name("clstm", *PAIRS[0]), name("clstm-control", *PAIRS[0])),
+        Claim("The C-LSTM beats the LSTM under SGD", name("clstm", *PAIRS[2]), name("clstm-control", *PAIRS[2])),
         Claim("Cross-entropy beats MSE", best, name("clstm", *PAIRS[0])),
         Claim("Adam beats SGD", best, name("clstm", *PAIRS[2])),
         *([Claim("Longer training helps", best, shortest)] if shortest != best else []),
-        Claim("It beats persistence, which the paper does not try", best, "persistence"),
+        Claim("The C-LSTM beats persistence (our check)", best, "persistence"),
     ]
     same_data, same_recipe = (not differences_from_paper(experiment, data_only=only) for only in (True, False))
     own, tested = rows[rows["model"] == best], rows[rows["split"] == "test"]
@@ -61,7 +61,7 @@ def _headline(rows: pd.DataFrame) -> Row:
         f"The size is the error itself. By Eq. 10, which is not a distance, it is {eq10['mae_km']:.1f} "
         f"({eq10['mae_low_km']:.1f} to {eq10['mae_high_km']:.1f})."
     )
-    claim = f"Its error is {papers.CLSTM_HEADLINE} km"
+    claim = f"The C-LSTM's error is {papers.CLSTM_HEADLINE} km"
     return {"claim": claim, "verdict": verdict, **sizes, "model": km["model"], "seeds": km["seeds"], "note": note}
 
 
@@ -74,7 +74,9 @@ def _lionrock(rows: pd.DataFrame, sea: pd.DataFrame) -> list[Row]:
     verdict = "Holds" if eq10.max() <= papers.LIONROCK_EQ10 else "Not reproduced"
     note = f"The size is the error itself, for one storm. By Eq. 10 the best seed has {eq10.min():.1f}."
     row = {"size_km": round(rows["error_km"].mean(), 2), "model": rows["model"].iloc[0], "seeds": len(eq10)}
-    return [{"claim": f"It misses Lionrock by {papers.LIONROCK_EQ10} km", "verdict": verdict, **row, "note": note}]
+    return [
+        {"claim": f"The C-LSTM misses Lionrock by {papers.LIONROCK_EQ10} km", "verdict": verdict, **row, "note": note}
+    ]
 
 
 def _selection(table4: pd.DataFrame) -> Row:
@@ -85,7 +87,7 @@ def _selection(table4: pd.DataFrame) -> Row:
         f"{forward} of the 7 help to predict the position, which is the test that its Table 4 shows. Its text also "
         f"requires that the position not predict them, and {one_way} meet that."
     )
-    return {"claim": "Its seven variables pass the Granger test", "verdict": verdict, "note": note}
+    return {"claim": "The seven variables pass the Granger test", "verdict": verdict, "note": note}
 
 
 def _filling(table2: pd.DataFrame) -> list[Row]:

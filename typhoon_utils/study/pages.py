@@ -30,7 +30,7 @@ def notebook_body(path: Path, figures: Mapping[str, str], pages: list[str], *, w
     notebook = nbformat.read(path, as_version=4)
     sections = _sections([cell for cell in notebook.cells if HIDDEN.isdisjoint(_tags(cell))])
     cells = [cell for section in sections if _belongs(section, with_images) for cell in section]
-    notebook.cells = [cell for cell in cells if with_images or "images" not in _tags(cell)]
+    notebook.cells = _joined([cell for cell in cells if with_images or "images" not in _tags(cell)])
     for cell in notebook.cells:
         if cell.cell_type == "code":
             cell.outputs = [_in_report(output, figures) for output in _outputs(cell)]
@@ -85,6 +85,16 @@ def _sections(cells: list[Any]) -> list[list[Any]]:
             sections.append([])
         sections[-1].append(cell)
     return sections
+
+
+def _joined(cells: list[Any]) -> list[Any]:
+    """Code that shows nothing shares the fold of the code after it."""
+    joined: list[Any] = []
+    for cell in cells:
+        if joined and joined[-1].cell_type == cell.cell_type == "code" and not _outputs(joined[-1]):
+            cell.source = f"{joined.pop().source}\n\n{cell.source}"
+        joined.append(cell)
+    return joined
 
 
 def _belongs(section: list[Any], with_images: bool) -> bool:

@@ -1,10 +1,12 @@
 """The HTML report: a front page and one page a notebook, with no scripts and nothing to download."""
 
+import io
 import json
 import logging
 from pathlib import Path
 from typing import Any
 
+from PIL import Image
 from pygments.formatters import HtmlFormatter
 
 from typhoon_utils import StudyError
@@ -44,6 +46,7 @@ def publish(folder: Path, destination: Path, *, tables_only: bool = False) -> Pa
     numbers = _current(records)
     names = [name for number in numbers for name in records.names(number)]
     contents = {name: (folder / name).read_bytes() for name in names if name.startswith(("tables/", "figures/"))}
+    contents |= {name: _in_256_colours(content) for name, content in contents.items() if name.endswith(".png")}
     contents |= _pages(records, numbers)
     if tables_only:
         contents = {name: content for name, content in contents.items() if not name.startswith(("report/", "figures/"))}
@@ -51,6 +54,14 @@ def publish(folder: Path, destination: Path, *, tables_only: bool = False) -> Pa
         contents[FORECASTS] = packed_forecasts(folder, models)
     published.replace(contents, obsolete=published.written)
     return destination / ("tables" if tables_only else "report/index.html")
+
+
+def _in_256_colours(png: bytes) -> bytes:
+    """A third of the size, for a folder that is kept in git. The PDFs keep every colour."""
+    Image.open(io.BytesIO(png)).convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE).save(
+        file := io.BytesIO(), "png"
+    )
+    return file.getvalue()
 
 
 def _current(records: Records) -> list[int]:
