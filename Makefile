@@ -17,7 +17,7 @@ test: setup
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 publish: setup
-	@$(BIN)/typhoon publish runs/$(PROFILE)
+	@$(BIN)/typhoon publish runs/$(PROFILE) $(if $(filter quick atlantic,$(PROFILE)),--tables-only)
 
 # Rebuilds what ships in typhoon_utils/weights. It needs the data of docs/steernet.md.
 weights: setup
