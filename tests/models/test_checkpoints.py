@@ -201,3 +201,16 @@ def test_format_1_whose_weights_do_not_give_its_loss_is_never_taken(tmp_path):
         arrays = load_arrays(path)
         save_arrays(tmp_path / path.name, arrays | {"last/0.weight": 1.01 * arrays["last/0.weight"]})
     assert steps_taken(tmp_path) == 16
+
+
+def test_format_1_that_rounded_otherwise_is_taken_over_if_it_holds_the_run_s_weights(tmp_path):
+    for path in FORMAT_1.iterdir():
+        arrays = load_arrays(path)
+        arrays["losses"][0] *= 1.01
+        save_arrays(tmp_path / "old" / path.name, arrays)
+    best = {name.removeprefix("best/"): value for name, value in arrays.items() if name.startswith("best/")}
+    for factor, steps in {1: 4, 1.01: 16}.items():
+        save_arrays(weights := tmp_path / "weights.npz", {name: factor * value for name, value in best.items()})
+        folder, task = shutil.copytree(tmp_path / "old", tmp_path / str(factor)), Line()
+        train(line_network(), task, ANNEALED, name="line", checkpoints=folder, format1_weights=weights)
+        assert task.steps == steps

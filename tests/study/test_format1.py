@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 
 import typhoon_utils as tu
+from typhoon_utils.study.format1 import weights_file
 from typhoon_utils.study.report import write_report
 from typhoon_utils.study.runner import run_study
 from typhoon_utils.study.settings import load_settings
@@ -67,3 +68,15 @@ def test_it_is_reported_and_run_again_with_nothing_lost(old):
     assert (old / "state/format1/figures/group_grades.png").read_text() == "touched up"
     assert (old / "figures/group_grades.png").read_bytes().startswith(b"\x89PNG")
     assert (old / "live.csv").exists() and len(tu.load_run(old).forecasts("cliper")) == 20
+
+
+def test_old_weights_are_offered_only_to_the_training_that_made_them(old):
+    run = tu.load_run(old)
+
+    def offered(settings=run.settings, **changes):
+        model = tu.ImageModel(**run.settings.convlstm_recipe | changes)
+        return weights_file(run.records.record(5), old, settings, model, "fold1")
+
+    assert offered() == old / "models/convlstm2-fold1.npz"
+    assert offered(last_memory_weight=None) == old / "models/convlstm1-fold1.npz"
+    assert offered(learning_rate=0.1) is offered(seed=3) is offered(run.settings.model_copy(update={"seed": 1})) is None

@@ -79,12 +79,19 @@ class Checkpoint:
                 return self._restore(arrays)
         return None
 
-    def take_over(self, first_epoch: list[float], epochs: int) -> Progress | None:
-        """The same from a file of format 1. That records no recipe, so its first epoch's losses must be ours."""
+    def take_over(self, first_epoch: list[float], epochs: int, weights: Path | None = None) -> Progress | None:
+        """The same from a file of format 1.
+
+        That records no recipe, so its first epoch's losses must be ours. A long epoch never rounds alike twice, so it
+        may instead hold the `weights` that its run is known to have made by this recipe.
+        """
         for path in self._files(HASH):
             with suppress(StudyError, KeyError):  # a damaged file, or another network's, is not this training's
                 arrays = load_arrays(path)
                 same_start = np.allclose(arrays["losses"][0], first_epoch, rtol=FIRST_EPOCH_TOLERANCE, atol=0)
+                if weights and not same_start:
+                    best, known = _under("best/", arrays), load_arrays(weights)
+                    same_start = all(np.array_equal(value, known[name]) for name, value in best.items())
                 if same_start and len(arrays["losses"]) <= epochs and self._reproduces(arrays):
                     return self._restore(arrays)
         return None

@@ -38,7 +38,8 @@ class NetworkModel(Model):
         """Train the network, and keep its best epoch's weights. `label` names the checkpoints."""
         rates = {name: getattr(self, name) for name in ("epochs", "learning_rate", "anneal", "weight_decay")}
         recipe = Recipe(**rates, seed=self.seed or 0)
-        history = train(network, task, recipe, name=label or self.name, checkpoints=workshop().checkpoints)
+        _, checkpoints, old = workshop()
+        history = train(network, task, recipe, name=label or self.name, checkpoints=checkpoints, format1_weights=old)
         self.weights, self.history = weights_of(network), history.assign(model=self.name)
 
     def network(self) -> nn.Module:

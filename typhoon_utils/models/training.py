@@ -73,6 +73,7 @@ def train(
     *,
     name: str,
     checkpoints: str | Path | None = None,
+    format1_weights: Path | None = None,
     reports: int = 10,
 ) -> pd.DataFrame:
     """Train in place, leave the weights of the best validation epoch, and return each epoch's losses.
@@ -104,7 +105,7 @@ def train(
             progress = Progress(losses, weights_of(model) if improved else progress.best)
             if checkpoint:
                 if epoch == 0:
-                    progress = checkpoint.take_over(losses[0], recipe.epochs) or progress
+                    progress = checkpoint.take_over(losses[0], recipe.epochs, format1_weights) or progress
                 checkpoint.save(progress)
             if (epoch + 1) % math.ceil(recipe.epochs / reports) == 0:
                 done = f"epoch {epoch + 1} of {recipe.epochs}, seed {recipe.seed}"

@@ -10,6 +10,7 @@ from typing import NamedTuple
 class Workshop(NamedTuple):
     device: str = "auto"
     checkpoints: Path | None = None
+    format1_weights: Path | None = None  # what this very training gave in a run of format 1
 
 
 _WORKSHOP = ContextVar("workshop", default=Workshop())  # noqa: B039 (a tuple cannot change)

@@ -7,6 +7,7 @@ from typing import Any
 
 from typhoon_utils.owned import OwnedFolder
 from typhoon_utils.store import checksum
+from typhoon_utils.study.settings import DataSettings, SelectionSettings, Settings
 
 
 def upgraded(record: dict[str, Any], folder: Path, name: str) -> dict[str, Any]:
@@ -47,3 +48,16 @@ def _json(path: Path) -> dict[str, Any]:
         return json.loads(path.read_bytes())
     except (OSError, ValueError):
         return {}
+
+
+def weights_file(record: dict[str, Any], folder: Path, settings: Settings, model: Any, fold: str) -> Path | None:
+    """The weights that notebook 05, whose `record` this is, made for Model 1 or 2 from the same data and recipe."""
+    name = f"models/{model.name}-{fold}.npz"
+    if record.get("format_version") != 1 or name not in record["results"] or not hasattr(model, "polynomial_frames"):
+        return None
+    stored = record["settings"]
+    old = Settings(**{name: stored[name] for name in stored.keys() & Settings.model_fields.keys()})
+    recipe = old.convlstm_recipe | ({"last_memory_weight": None} if model.last_memory_weight is None else {})
+    data = DataSettings.model_fields.keys() | SelectionSettings.model_fields.keys()
+    same_data = all(getattr(old, name) == getattr(settings, name) for name in data - {"device"})
+    return folder / name if same_data and vars(model) == vars(type(model)(**recipe)) else None

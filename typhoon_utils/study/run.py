@@ -28,7 +28,7 @@ from typhoon_utils.models.workshop import Workshop
 from typhoon_utils.plots.style import use_style
 from typhoon_utils.store import write_text
 from typhoon_utils.storms import as_list
-from typhoon_utils.study import fitting, parameters
+from typhoon_utils.study import fitting, format1, parameters
 from typhoon_utils.study.draft import Draft
 from typhoon_utils.study.fitting import Job, Outcome
 from typhoon_utils.study.inputs import load_fields, model_file
@@ -199,9 +199,9 @@ class Run(Draft):
         for seed, (fold, split) in product(self._seeds_for(model), enumerate(splits)):
             name = f"{model.name}-{split.name}" if fold else model.name
             file = self._for_seed(seed, f"models/{name}.npz") if split.name or not fold else None
-            jobs.append(
-                Job(self._on_its_base(model, split, seed), split, seed, self.place, self.storms, file, not jobs)
-            )
+            old = format1.weights_file(self.records.record(self.number), self.folder, self.settings, model, split.name)
+            place = self.place._replace(format1_weights=old)
+            jobs.append(Job(self._on_its_base(model, split, seed), split, seed, place, self.storms, file, not jobs))
         return jobs
 
     def _seeds_for(self, model: Any) -> list[int]:

@@ -104,7 +104,8 @@ def table_latex(table: pd.DataFrame, caption: str) -> str:
 def _form(name: str, values: pd.Series) -> str:
     if not pd.api.types.is_float_dtype(values):
         return "{}"
-    return "{:.1f}" if re.search(r"(_km|_pct| h|eq10|^size.*)(_sd)?$", name) else "{:.6g}"
+    is_error = title_of(name) != name or re.search(r"(_km|_pct| h|eq10)(_sd)?$", name)  # a model's column is in km
+    return "{:.1f}" if is_error else "{:.6g}"
 
 
 def _kind(cells: Any) -> str:
