@@ -78,8 +78,8 @@ def regridded(tracks: pd.DataFrame, offset: pd.Timedelta) -> pd.DataFrame:
     share = ((time - fixes["time"]) / (following["time"] - fixes["time"])).fillna(0)
     lat = fixes["lat"] + (share * (following["lat"] - fixes["lat"])).fillna(0)
     lon = fixes["lon"] + (share * geo.signed_deg(following["lon"] - fixes["lon"])).fillna(0)
-    fixes["delay_h"] = ((following["time"] - time) / pd.Timedelta(hours=1)).where(share > 0, 0)
-    return with_motion(fixes.assign(time=time.astype("datetime64[s]"), lat=lat, lon=lon % 360).copy())
+    delay_h = ((following["time"] - time) / pd.Timedelta(hours=1)).where(share > 0, 0)
+    return with_motion(fixes.copy().assign(time=time.astype("datetime64[s]"), lat=lat, lon=lon % 360, delay_h=delay_h))
 
 
 def _where_learnt(model: Forecaster, inputs: Storms, cases: pd.DataFrame) -> pd.DataFrame:
