@@ -77,6 +77,8 @@ def test_old_weights_are_offered_only_to_the_training_that_made_them(old):
         model = tu.ImageModel(**run.settings.convlstm_recipe | changes)
         return weights_file(run.records.record(5), old, settings, model, "fold1")
 
-    assert offered() == old / "models/convlstm2-fold1.npz"
+    assert (
+        offered() == offered(run.settings.model_copy(update={"clstm_box": "sea"})) == old / "models/convlstm2-fold1.npz"
+    )
     assert offered(last_memory_weight=None) == old / "models/convlstm1-fold1.npz"
     assert offered(learning_rate=0.1) is offered(seed=3) is offered(run.settings.model_copy(update={"seed": 1})) is None

@@ -59,5 +59,5 @@ def weights_file(record: dict[str, Any], folder: Path, settings: Settings, model
     old = Settings(**{name: stored[name] for name in stored.keys() & Settings.model_fields.keys()})
     recipe = old.convlstm_recipe | ({"last_memory_weight": None} if model.last_memory_weight is None else {})
     data = DataSettings.model_fields.keys() | SelectionSettings.model_fields.keys()
-    same_data = all(getattr(old, name) == getattr(settings, name) for name in data - {"device"})
+    same_data = all(getattr(old, name) == getattr(settings, name) for name in data - {"device", "clstm_box"})
     return folder / name if same_data and vars(model) == vars(type(model)(**recipe)) else None
