@@ -8,7 +8,8 @@ folds: 3
 # The track models see nothing of the tested season, or of any later one.
 track_training_seasons: [1980, 2013]
 track_validation_seasons: [2014, 2015]
-# One season is too little to learn the marker from. More or faster training on it only unlearns the marker.
+# One season is too little to learn the marker from, or to fit the polynomial to.
+# More or faster training on it only unlearns the marker.
 pretraining_seasons: [2009, 2015]
 pretraining_epochs: 6
 pretraining_learning_rate: 0.006

@@ -52,3 +52,11 @@ def test_the_polynomial_learns_a_curve_stays_bounded_and_skips_a_lost_variable()
     )
     asked = np.array([[[40, 24], [np.nan, np.nan]], [[60, 4], [60, 4]], [[np.nan] * 2] * 2])
     np.testing.assert_allclose(polynomial(asked), [[41, 23], [62.2, 1.8], [np.nan, np.nan]], atol=0.15)
+
+
+def test_one_variables_polynomial_serves_for_two():
+    estimates = np.random.default_rng(0).uniform(22, 42, (3000, 1, 2))
+    cubic = MarkerPolynomial.fit(estimates, estimates[:, 0] + ((estimates[:, 0] - 32) / 8) ** 3, np.ones(1))
+    # 40 becomes 41, 24 becomes 23, and 32 stays.
+    joined = cubic.widened(np.array([0.75, 0.25]))(np.array([[[40.0, 32], [24, 40]]]))
+    np.testing.assert_allclose(joined, [[0.75 * 41 + 0.25 * 23, 0.75 * 32 + 0.25 * 41]], atol=0.05)

@@ -249,6 +249,28 @@ def test_a_network_pretrained_on_one_variable_predicts_the_same_from_two_copies_
     torch.testing.assert_close(wide.network()(images.repeat(1, 2, 1, 1), None)[0], expected, atol=1e-4, rtol=0)
 
 
+def test_few_frames_keep_the_bases_polynomial_and_enough_fit_their_own(models, study, monkeypatch):
+    base = copy.deepcopy(models["convlstm2"])
+    base.polynomial = replace(base.polynomial, coefficients=np.ones_like(base.polynomial.coefficients))
+    parts = [study.where(study.fixes["season"] == season) for season in (2012, 2013)]
+    assert (tu.ImageModel(base=base, epochs=0).fit(*parts).polynomial.coefficients == 1).all()
+    monkeypatch.setattr("typhoon_utils.models.image_model.FEW_FRAMES", 10)
+    assert (tu.ImageModel(base=base, epochs=0).fit(*parts).polynomial.coefficients != 1).all()
+
+
+def test_a_subclass_of_the_parametric_fields_is_drawn_and_half_the_contrast_doubles_the_range(study):
+    class Ramp(tu.ParametricFields):
+        def sample(self, fixes, lat, lon, variables):
+            return np.broadcast_to(np.repeat(np.float32([10, 20]), 32), (len(fixes), 1, 64, 64))
+
+    storms = tu.Storms(study.fixes, Ramp())
+    parts = [storms.where(storms.fixes["season"] == season) for season in (2012, 2013)]
+    model = tu.ImageModel(variables=["u10"], contrast=0.5, epochs=0, polynomial_frames=0).fit(*parts)
+    assert model.scales == {"u10": (5, 25)}
+    top_row = model.frames(parts[0]).images[0, 0, :, 0]
+    np.testing.assert_allclose(top_row[:, [0, -1]].T, [[191, 191, 255], [255, 191, 191]], atol=1)
+
+
 def test_the_mean_is_half_steernet_and_a_quarter_of_each_rival(models, overlapping):
     mean = models["steernet-mean"]
     parts = [model.forecast(*overlapping).query("lead_h == 6")["lat"] for model in (mean, mean.base, *mean.rivals)]

@@ -110,6 +110,7 @@ def test_each_cell_twice_with_a_parameter_changed_in_05(kernel, tmp_path, real_f
     assert run.model("convlstm2-pretrained").parametric and not run.model("convlstm2").parametric
     assert table.set_index("model")["seeds"][["cliper", "convlstm3", "steernet-fields"]].tolist() == [1, 2, 2]
     page = (run.folder / "report/08_multistep_eval.html").read_text()
-    assert page.count("The runner-up") == 1 and "ERA5" not in page and "parametric" not in page
+    assert page.count("The runner-up") == 1 and "ERA5" not in page
+    assert page.count("parametric") == page.count("first learnt the marker on parametric") == 1
     rivals = run.read("tables/paired_differences").query("model == 'mine'")["baseline"]
     assert set(rivals) == set(run.models) - {"mine"}

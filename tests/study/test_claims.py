@@ -57,11 +57,25 @@ def test_a_recipe_that_cannot_test_memory_is_marked():
 
 
 def test_the_headline_names_the_runner_up_and_a_lead_that_another_wins():
-    text = comparison.winner_in_words(errors_of(gru=[[2, 0, 0, 0]], cliper=[[1, 3, 4, 9]], persistence=[[40] * 4]))
+    text = comparison.winner_in_words(errors_of(gru=[[2, 0, 0, 0]], cliper=[[1, -1, 4, 9]], persistence=[[40] * 4]))
     assert text.startswith(
         "GRU is best at 24 h, with a mean error of 325.0 km. The runner-up, CLIPER, is 4.0 km behind"
     )
-    assert "Persistence is 40.0 km behind" in text and text.endswith("At 12 h CLIPER is lowest.")
+    assert "Persistence is 40.0 km behind" in text
+    assert text.endswith("The lowest error at 12 and 18 h is that of CLIPER.")
+
+
+@pytest.mark.parametrize(
+    ("verdicts", "ending"),
+    [
+        (["Holds (no fair test)"], "X paper's claims: the table says how they fell here, and why."),
+        (["Holds", "Reversed"], "“Claim 0”: holds. “Claim 1”: reversed."),
+        (["Reversed"] + ["Holds"] * 6, "paper. “Claim 0”: reversed. The table has 6 more."),
+    ],
+)
+def test_verdicts_in_words(verdicts, ending):
+    table = pd.DataFrame({"claim": [f"Claim {number}" for number in range(len(verdicts))], "verdict": verdicts})
+    assert claims.in_words("X", table).endswith(ending)
 
 
 def test_a_table_has_words_units_intervals_and_spreads():

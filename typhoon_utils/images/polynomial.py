@@ -41,6 +41,10 @@ class MarkerPolynomial:
         fits = [Ridge(alpha=10, fit_intercept=False).fit(terms[axis], miss_px[:, axis]) for axis in range(2)]
         return cls(weights, limits_px, np.stack([fit.coef_ for fit in fits]))
 
+    def widened(self, weights: np.ndarray) -> "MarkerPolynomial":
+        """One variable's polynomial for several: the weighted mean of what it makes of each."""
+        return MarkerPolynomial(weights, self.limits_px, np.kron(weights / weights.sum(), self.coefficients))
+
     def __call__(self, estimates_px: np.ndarray) -> np.ndarray:
         """One marker [step, axis]; NaN where no variable has an estimate."""
         weights = self.weights[:, None] * np.isfinite(estimates_px)

@@ -29,11 +29,16 @@ def colour_map(variable: str) -> Colormap:
     return ListedColormap((1 + rgb / rgb.max(axis=1, keepdims=True)) / 2).with_extremes(bad=LAND_RGB)
 
 
-def fit_scales(fields: Fields, training: pd.DataFrame, variables: Sequence[str]) -> Scales:
-    """Each variable's colour range: its 0.5th to 99.5th percentile around evenly spaced training fixes."""
+def fit_scales(fields: Fields, training: pd.DataFrame, variables: Sequence[str], *, contrast: float = 1.0) -> Scales:
+    """Each variable's colour range: its 0.5th to 99.5th percentile around evenly spaced training fixes.
+
+    A `contrast` of 0.5 makes the range twice as wide, and so the colours paler.
+    """
     spaced = training.iloc[:: 1 + len(training) // SCALE_FIXES]
     values = np.concatenate(list(patches(fields, spaced, variables)))
-    limits = np.nanpercentile(values, [0.5, 99.5], axis=(0, 2, 3)).T.tolist()
+    lows, highs = np.nanpercentile(values, [0.5, 99.5], axis=(0, 2, 3))
+    margins = (highs - lows) * (1 / contrast - 1) / 2
+    limits = zip((lows - margins).tolist(), (highs + margins).tolist(), strict=True)
     return {
         name: (0.0, 360.0) if name in CIRCULAR else (low, max(high, low + 1e-9))
         for name, (low, high) in zip(variables, limits, strict=True)

@@ -32,13 +32,14 @@ from typhoon_utils.tracks.forecasts import FORECAST_COLUMNS
 from typhoon_utils.tracks.samples import rows_of
 
 FRAMES_AT_ONCE = 4000  # 200 MB of images in four variables
+FEW_FRAMES = 1000  # a polynomial fitted to fewer learns the drift of those few storms
 
 
 class ImageModel(NetworkModel):
     """Model 2, or Model 1 with `last_memory_weight=None`. A subclass's `build` puts another network in its place.
 
     It starts from the variables, colours and weights of a fitted `base`. From one that was pretrained on parametric
-    fields, a model of real ones takes only the weights.
+    fields, a model of real ones takes only the weights. With few frames of its own it keeps the base's polynomial too.
     """
 
     variables: Sequence[str] = ()  # best first; by default, those that the training storms' fields offer
@@ -51,6 +52,7 @@ class ImageModel(NetworkModel):
     marker_loss: bool = False
     compile: bool = True  # a long training, where the machine can
     blank: bool = False  # a control, which sees the marker and no field
+    contrast: float = 1.0  # below 1 the fields are drawn paler
     base: Any = None
     training_frames: int | None = None  # learn from only the latest so many
     polynomial_frames: int | None = 2500  # likewise for the polynomial; with 0 it has none
@@ -87,10 +89,10 @@ class ImageModel(NetworkModel):
             self.variables, self.scales = self.base.variables, self.base.scales
         else:
             self.variables = list(self.variables or training.fields.variables)
-            self.scales = fit_scales(training.fields, training.fixes, self.variables)
+            self.scales = fit_scales(training.fields, training.fixes, self.variables, contrast=self.contrast)
         network = self.new_network(self.build)
+        widens = self.base and len(self.base.variables) == 1 < len(self.variables)
         if self.base:
-            widens = len(self.base.variables) == 1 < len(self.variables)
             load_weights(network, widened(self.base.weights, self.variable_weights) if widens else self.base.weights)
 
         frames = self.frames(training, validation)
@@ -111,7 +113,9 @@ class ImageModel(NetworkModel):
         self.learn(network, lesson)
 
         self.polynomial = MarkerPolynomial.identity(self.variable_weights)
-        if self.polynomial_frames != 0:
+        if self.polynomial_frames != 0 and self.base and len(starts) < FEW_FRAMES:
+            self.polynomial = self.base.polynomial.widened(self.variable_weights) if widens else self.base.polynomial
+        elif self.polynomial_frames != 0:
             self.polynomial = self.recursion().fitted(frames, _latest(starts, self.polynomial_frames)).polynomial
         self.base = None  # it has given all that it had, and need not be saved
         return self
@@ -126,7 +130,9 @@ class ImageModel(NetworkModel):
 
     def frames(self, *parts: Storms) -> Frames:
         """The images of those fixes that have fields."""
-        fields = ParametricFields() if self.parametric else parts[0].fields
+        fields = parts[0].fields
+        if self.parametric and not isinstance(fields, ParametricFields):
+            fields = ParametricFields()
         if not fields or (fields.label == ParametricFields.label) != self.parametric:
             raise StudyError(f"{self.name} learnt from real fields, and needs {', '.join(self.variables)} (--fields).")
         fixes = pd.concat(part.fixes for part in parts).drop_duplicates(["storm_id", "time"])

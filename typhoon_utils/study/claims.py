@@ -1,6 +1,6 @@
 """Verdicts on claims of the form "this model beats that one", with what limits each."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -11,6 +11,7 @@ from typhoon_utils.study.papers import LEADS_H
 from typhoon_utils.study.settings import Settings
 
 SIZE_LEAD_H = 24
+MOST_CLAIMS_IN_WORDS = 5
 COLUMNS = ["claim", "verdict", "size_km", "size_low_km", "size_high_km", "model", "baseline", "seeds", "note"]
 
 
@@ -45,11 +46,11 @@ def verdict_of(by_lead: pd.Series) -> str:
     """A lead counts for or against a claim only if the 95% interval leaves out zero."""
     better, worse = (by_lead.index[by_lead == way] for way in ("better", "worse"))
     if len(better) and len(worse):
-        return f"Mixed: holds at {_leads(better)}, reversed at {_leads(worse)}"
+        return f"Mixed: holds at {leads_in_words(better)}, reversed at {leads_in_words(worse)}"
     if len(better):
-        return "Holds" if len(better) == len(by_lead) else f"Holds at {_leads(better)} only"
+        return "Holds" if len(better) == len(by_lead) else f"Holds at {leads_in_words(better)} only"
     if len(worse):
-        return "Reversed" if len(worse) == len(by_lead) else f"Reversed at {_leads(worse)} only"
+        return "Reversed" if len(worse) == len(by_lead) else f"Reversed at {leads_in_words(worse)} only"
     return "No clear difference"
 
 
@@ -59,14 +60,16 @@ def marked(verdict: str, *, seeds: int | None, testable: bool) -> str:
 
 
 def in_words(paper: str, verdicts: pd.DataFrame) -> str:
-    """One paper's table of verdicts, as sentences."""
-    unfair = verdicts["verdict"].str.contains("no fair test")
-    fair = verdicts[~unfair]
-    groups = fair["claim"].groupby(fair["verdict"], sort=False).agg("; ".join)
-    sentences = [f"{verdict}: {claims}." for verdict, claims in groups.items()]
-    if unfair.any():
-        which = "the rest" if len(fair) else "its claims"
-        sentences.append(f"This run is no fair test of {which}: the table says how they fell here, and why.")
+    """One paper's table of verdicts, as sentences. Of a long one, the first claim is its main one."""
+    fair = verdicts[~verdicts["verdict"].str.contains("no fair test")]
+    if fair.empty:
+        return f"This run is no fair test of the {paper} paper's claims: the table says how they fell here, and why."
+    named = fair if len(fair) <= MOST_CLAIMS_IN_WORDS else fair[:1]
+    sentences = [f"“{row.claim}”: {row.verdict[0].lower()}{row.verdict[1:]}." for row in named.itertuples()]
+    if len(named) < len(fair):
+        sentences.append(f"The table has {len(verdicts) - 1} more.")
+    elif len(fair) < len(verdicts):
+        sentences.append("This run is no fair test of the rest: the table says how they fell here, and why.")
     return f"Verdicts on the {paper} paper. {' '.join(sentences)}"
 
 
@@ -99,10 +102,14 @@ def pairs(claims: Sequence[Claim], models: Sequence[str]) -> list[tuple[str, str
 def convlstm_limits(settings: Settings) -> str:
     """How the test of that paper departs from its experiment."""
     fields = "parametric fields, not on its reanalysis" if settings.fields == "parametric" else "this run's fields"
+    limits = [f"The ConvLSTM paper's claims, tested on {fields}."]
     if settings.folds > 1:
-        fields += " of few storms"
-    training = "" if settings.convlstm_window else ", and trained through whole storms, not on its windows"
-    return f"The ConvLSTM paper's claims, tested on {fields}{training}."
+        limits.append("Few storms have fields, so those storms are cross-validated.")
+    if settings.pretrains:
+        limits.append("Unlike the paper's, the networks first learnt the marker on parametric fields.")
+    if not settings.convlstm_window:
+        limits.append("Training runs through whole storms, where the paper has separate windows.")
+    return " ".join(limits)
 
 
 def clstm_limits(settings: Settings, differences: str) -> str:
@@ -110,7 +117,7 @@ def clstm_limits(settings: Settings, differences: str) -> str:
     text = f"The C-LSTM paper's claims, for one sea's storms of {years}: one 3 h step, from inputs that see ahead."
     if differences:
         text += f" This run differs from its experiment ({differences}); the profile south-china-sea comes closest."
-    return f"{text} Its own tracks are IBTrACS's merged columns, and it ranks by Eq. 10, where these sizes are in km."
+    return f"{text} The paper uses IBTrACS's merged columns, and ranks by Eq. 10 where these sizes are in km."
 
 
 def fusion_in_words(differences: pd.DataFrame, raw: str, redrawn: str, fused: str) -> str:
@@ -132,6 +139,6 @@ def interval_in_words(gap: Any) -> str:
     return f"95% interval {gap.low_km:.1f} to {gap.high_km:.1f}"
 
 
-def _leads(leads_h: pd.Index) -> str:
+def leads_in_words(leads_h: Iterable[int]) -> str:
     *first, last = map(str, leads_h)
     return f"{', '.join(first)} and {last} h" if first else f"{last} h"

@@ -9,7 +9,7 @@ from typhoon_utils import verify
 from typhoon_utils.models.forecaster import Forecaster
 from typhoon_utils.models.registry import ABOUT, MODELS, title_of
 from typhoon_utils.storms import CASE, Storms
-from typhoon_utils.study.claims import SIZE_LEAD_H, interval_in_words
+from typhoon_utils.study.claims import SIZE_LEAD_H, interval_in_words, leads_in_words
 from typhoon_utils.study.papers import CASE_STORMS, IMAGE_STARTS, LEADS_H, TRACK_ERRORS
 from typhoon_utils.study.results import Results
 from typhoon_utils.tracks.basins import BASINS
@@ -26,7 +26,6 @@ def beside_paper(table: pd.DataFrame, sample: str, models: list[str], leads_h: l
 def scored_in_words(run: Results, errors: pd.DataFrame) -> str:
     """Which storms one sample's `errors` are for."""
     cases, settings = errors[CASE].drop_duplicates(), run.settings
-    seasons = " to ".join(map(str, sorted(set(settings.test_seasons))))
     folds = f" Models that read fields are cross-validated in {settings.folds} folds." if settings.folds > 1 else ""
     seeds = len(settings.seed_values)
     starts = (
@@ -34,17 +33,22 @@ def scored_in_words(run: Results, errors: pd.DataFrame) -> str:
     )
     trained = f"{seeds} times, and its error is the mean of those seeds' errors" if seeds > 1 else "once"
     return (
-        f"The leaderboard scores {len(cases):,} forecasts of {cases['storm_id'].nunique()} storms of {seasons}, over "
-        f"the whole {BASINS[settings.basin].title}: {starts}. The tables call these the {settings.main_sample} sample. "
+        f"The leaderboard scores {_cases_in_words(run, cases)}, over the whole {BASINS[settings.basin].title}: "
+        f"{starts}. The tables call these the {settings.main_sample} sample. "
         f"An error is the distance from the best track, and no model learnt from a storm that it is scored on.{folds} "
         f"Each network was trained {trained}."
     )
 
 
 def operational_in_words(run: Results) -> str:
-    cases = run.cases[run.cases["sample"] == "operational"]
-    seasons = " to ".join(map(str, sorted(set(run.settings.operational_seasons))))
-    return f"the operational sample: {len(cases):,} forecasts of {cases['storm_id'].nunique()} storms of {seasons}"
+    return f"the operational sample: {_cases_in_words(run, run.cases[run.cases['sample'] == 'operational'])}"
+
+
+def _cases_in_words(run: Results, cases: pd.DataFrame) -> str:
+    """The tracks may end before the seasons that the settings ask for."""
+    seasons = run.storms.at(cases)["season"]
+    span = " to ".join(map(str, sorted({seasons.min(), seasons.max()})))
+    return f"{len(cases):,} forecasts of {cases['storm_id'].nunique()} storms of {span}"
 
 
 def winner_in_words(errors: pd.DataFrame) -> str:
@@ -62,8 +66,10 @@ def winner_in_words(errors: pd.DataFrame) -> str:
         unclear = "" if gap.verdict == "worse" else ", which is no clear difference"
         text += f" {name} is {gap.difference_km:.1f} km behind ({interval_in_words(gap)}){unclear}."
     lowest = table[table["model"].isin(at_lead.index)].sort_values("mae_km").drop_duplicates("lead_h")
-    for row in lowest[lowest["model"] != winner].sort_values("lead_h").itertuples():
-        text += f" At {row.lead_h} h {title_of(row.model)} is lowest."
+    for model, leads_h in (
+        lowest[lowest["model"] != winner].sort_values("lead_h").groupby("model", sort=False)["lead_h"]
+    ):
+        text += f" The lowest error at {leads_in_words(leads_h)} is that of {title_of(str(model))}."
     return text
 
 
@@ -110,10 +116,17 @@ def typical_start(storms: Storms) -> pd.DataFrame:
 
 
 def example_lines(models: Sequence[Forecaster], storms: Storms) -> dict[str, pd.DataFrame]:
-    """Each model's forecast to 72 h from the `typical_start`, and the track from a day before it."""
+    """Each model's forecast to 72 h from the `typical_start`, beside what happened."""
     case = typical_start(storms)
+    ahead = {title_of(model.name): model.forecast(storms, case).query("lead_h <= 72") for model in models}
+    return beside_best_track(ahead, storms, case, steps=12)
+
+
+def beside_best_track(
+    forecasts: dict[str, pd.DataFrame], storms: Storms, case: pd.DataFrame, *, steps: int
+) -> dict[str, pd.DataFrame]:
+    """Lines to draw: the track from a day before the case to so many steps after, and each forecast from its start."""
     start = storms.at(case)
     track = storms.fixes[storms.fixes["storm_id"] == start["storm_id"].item()]
-    ahead = {title_of(model.name): model.forecast(storms, case).query("lead_h <= 72") for model in models}
-    lines = {name: pd.concat([start, table]) for name, table in ahead.items()}
-    return {"best track": track.loc[start.index[0] - 4 : start.index[0] + 12]} | lines
+    lines = {name: pd.concat([start, table]) for name, table in forecasts.items()}
+    return {"best track": track.loc[start.index[0] - 4 : start.index[0] + steps]} | lines

@@ -1,6 +1,7 @@
 """A notebook's results while it runs: held back in memory, and shown to its reader."""
 
 import io
+import re
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -72,7 +73,7 @@ class Draft(Results):
         if latex:
             self._hold(f"tables/{name}.tex", table_latex(shown, f"{caption} {data}.").encode())
             links["LaTeX"] = f"../tables/{name}.tex"
-        source = "parametric fields" if self.settings.fields == "parametric" else self._fields_label()
+        source = re.sub(r" \(.*?\)", "", self._fields_label())  # the credit stands once, at the top of the page
         self._captions[name] = f"{caption} From the tracks" + (f" and {source}." if self._shows(fields) else ".")
         if rows:
             display(HTML(table_html(shown, self._captions[name], rows=rows, links=links if self._linked else {})))

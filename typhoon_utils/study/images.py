@@ -12,13 +12,14 @@ from typhoon_utils.fields.parametric import ParametricFields
 from typhoon_utils.images.render import fit_scales
 from typhoon_utils.selection import cca_gra
 from typhoon_utils.storms import Storms
-from typhoon_utils.study.comparison import image_examples
+from typhoon_utils.study.comparison import beside_best_track, image_examples
 from typhoon_utils.study.run import Run
 from typhoon_utils.study.splits import pretraining_roles, split_by
 from typhoon_utils.tracks.fixes import STEP_H
 
-STEPS = 8
+RECURSION_STEPS = 8  # that are drawn
 PRETRAINING_VARIABLE = "u10"
+PRETRAINING_CONTRAST = 0.5  # on a paler field more of the loss is about the marker
 
 
 def sampled(storms: Storms, *, at_next_centre: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -50,10 +51,6 @@ def colour_scales(run: Run) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["fold", "variable", "low", "high"])
 
 
-def pretrains(run: Run) -> bool:
-    return (pretraining_roles(run.fixes, run.settings) != "unused").any()
-
-
 def pretraining_in_words(run: Run) -> str:
     earlier = run.fixes[pretraining_roles(run.fixes, run.settings) == "training"]
     return (
@@ -65,12 +62,13 @@ def pretraining_in_words(run: Run) -> str:
 
 def pretrained(run: Run, designs: Sequence[Any]) -> Sequence[Any]:
     """The image models, each with a `base` that has learnt the marker in any `pretraining_seasons`."""
-    if not pretrains(run):
+    if not run.settings.pretrains:
         return designs
     settings, roles = run.settings, pretraining_roles(run.fixes, run.settings)
     storms = Storms(run.storms.fixes, ParametricFields()).with_variables([PRETRAINING_VARIABLE])
     recipe = {"epochs": settings.pretraining_epochs, "learning_rate": settings.pretraining_learning_rate}
-    pupils = [_changed(model, name=f"{model.name}-pretrained", polynomial_frames=0, **recipe) for model in designs]
+    recipe["contrast"] = PRETRAINING_CONTRAST
+    pupils = [_changed(model, name=f"{model.name}-pretrained", **recipe) for model in designs]
     run.fit(*pupils, splits=[split_by("", roles, storms, run.cases)])
     return [_changed(model, base=run.model(pupil.name)) for model, pupil in zip(designs, pupils, strict=True)]
 
@@ -98,13 +96,11 @@ class Recursions(NamedTuple):
 
 def recursions(models: Mapping[str, Any], storms: Storms, case: pd.DataFrame) -> Recursions:
     """Each model's forecast from one case, beside what happened."""
-    start = storms.at(case)
-    track = storms.fixes[storms.fixes["storm_id"] == start["storm_id"].item()]
-    lines = {"best track": track.loc[start.index[0] - STEPS // 2 : start.index[0] + STEPS]}
-    steps = {name: _steps_from(model, storms, case, STEPS) for name, model in models.items()}
-    for name, own in steps.items():
-        ahead = pd.DataFrame([(step.lat[0], step.lon[0]) for step in own], columns=["lat", "lon"])
-        lines[name] = pd.concat([start, ahead])
+    steps = {name: _steps_from(model, storms, case, RECURSION_STEPS) for name, model in models.items()}
+    ahead = {
+        name: pd.DataFrame({"lat": step.lat[0], "lon": step.lon[0]} for step in own) for name, own in steps.items()
+    }
+    lines = beside_best_track(ahead, storms, case, steps=RECURSION_STEPS)
     images = np.array([[step.images[0, 0] for step in own] for own in steps.values()])
     return Recursions({f"+{STEP_H * (lead + 1)} h": images[:, lead] for lead in (0, 1, 2, 3, 5, 7)}, lines)
 

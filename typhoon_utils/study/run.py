@@ -196,10 +196,11 @@ class Run(Draft):
         """The one loop over seeds and folds."""
         self._check_settings()
         jobs: list[Job] = []
+        last_record = self.records.record(self.number)
         for seed, (fold, split) in product(self._seeds_for(model), enumerate(splits)):
             name = f"{model.name}-{split.name}" if fold else model.name
             file = self._for_seed(seed, f"models/{name}.npz") if split.name or not fold else None
-            old = format1.weights_file(self.records.record(self.number), self.folder, self.settings, model, split.name)
+            old = format1.weights_file(last_record, self.folder, self.settings, model, split.name)
             place = self.place._replace(format1_weights=old)
             jobs.append(Job(self._on_its_base(model, split, seed), split, seed, place, self.storms, file, not jobs))
         return jobs

@@ -143,7 +143,7 @@ class Settings(
             self.clstm_test_seasons[0], self.clstm_validation_seasons[0], self.test_seasons[0]
         ):
             raise ValueError("clstm_training_seasons must end before any season that is tested")
-        if self.pretraining_seasons and self.fields != "parametric":
+        if self.pretraining_seasons and self.pretrains:
             first, last = self.pretraining_seasons
             if not first < last < min(self.test_seasons[0], self.operational_seasons[0]):
                 raise ValueError("pretraining_seasons must be two or more, and end before any season that is tested")
@@ -157,6 +157,11 @@ class Settings(
         if isinstance(self.seeds, int):
             return list(range(self.seed, self.seed + self.seeds))
         return list(dict.fromkeys(self.seeds))
+
+    @property
+    def pretrains(self) -> bool:
+        """On parametric fields there is nothing to pretrain for."""
+        return bool(self.pretraining_seasons) and self.fields != "parametric"
 
     @property
     def convlstm_recipe(self) -> dict[str, Any]:

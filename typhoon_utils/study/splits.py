@@ -25,8 +25,8 @@ def split_by(name: str, roles: pd.Series, storms: Storms, cases: pd.DataFrame) -
 
 
 def pretraining_roles(fixes: pd.DataFrame, settings: Settings) -> pd.Series:
-    """The last of the `pretraining_seasons` validates. On parametric fields there is nothing to pretrain for."""
-    if not settings.pretraining_seasons or settings.fields == "parametric":
+    """The last of the `pretraining_seasons` validates."""
+    if not settings.pretraining_seasons or not settings.pretrains:
         return pd.Series("unused", fixes.index)
     first, last = settings.pretraining_seasons
     roles = image_roles(fixes, training=(first, last - 1), validation=(last, last), test=settings.test_seasons, folds=1)
