@@ -113,10 +113,12 @@ class ImageModel(NetworkModel):
         self.learn(network, lesson)
 
         self.polynomial = MarkerPolynomial.identity(self.variable_weights)
-        if self.polynomial_frames != 0 and self.base and len(starts) < FEW_FRAMES:
-            self.polynomial = self.base.polynomial.widened(self.variable_weights) if widens else self.base.polynomial
-        elif self.polynomial_frames != 0:
-            self.polynomial = self.recursion().fitted(frames, _latest(starts, self.polynomial_frames)).polynomial
+        if self.polynomial_frames != 0:
+            if self.base and len(starts) < FEW_FRAMES:
+                kept = self.base.polynomial
+                self.polynomial = kept.widened(self.variable_weights) if widens else kept
+            else:
+                self.polynomial = self.recursion().fitted(frames, _latest(starts, self.polynomial_frames)).polynomial
         self.base = None  # it has given all that it had, and need not be saved
         return self
 

@@ -52,11 +52,14 @@ def colour_scales(run: Run) -> pd.DataFrame:
 
 
 def pretraining_in_words(run: Run) -> str:
+    from typhoon_utils.models.image_model import FEW_FRAMES  # notebooks 02 and 03 need not wait for torch
+
     earlier = run.fixes[pretraining_roles(run.fixes, run.settings) == "training"]
     return (
         f"With {len(run.folds[0].training.fixes):,} real training frames, a network would hardly learn the marker. So "
         f"each first learnt it from {len(earlier):,} frames of {earlier['season'].min()}-{earlier['season'].max()}, in "
-        "a parametric wind field (made from the tracks; not reanalysis). The curves are for the real fields alone."
+        "a parametric wind field (made from the tracks; not reanalysis). The curves are for the real fields alone. "
+        f"With under {FEW_FRAMES:,} real frames, the polynomial below is also the one that was fitted there."
     )
 
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from typhoon_utils import StudyError
 from typhoon_utils.storms import Storms
 from typhoon_utils.study.settings import Settings
 from typhoon_utils.tracks.samples import image_roles, purged_roles
@@ -30,6 +31,11 @@ def pretraining_roles(fixes: pd.DataFrame, settings: Settings) -> pd.Series:
         return pd.Series("unused", fixes.index)
     first, last = settings.pretraining_seasons
     roles = image_roles(fixes, training=(first, last - 1), validation=(last, last), test=settings.test_seasons, folds=1)
+    if not {"training", "validation"} <= set(roles):
+        raise StudyError(
+            f"The pretraining_seasons need storms in {last} and in the seasons from {first} before it: "
+            "choose seasons that the tracks have, or null for no pretraining."
+        )
     return roles.replace("test", "unused")
 
 
