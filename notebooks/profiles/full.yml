@@ -2,14 +2,12 @@
 profile: full
 seeds: 3
 convlstm_truncation: 4
-convlstm_turns: 1
 convlstm_learning_rate: 0.006
-convlstm_epochs: 16
-sweep_epochs: 2
+convlstm_epochs: 8
 sweep_frames: null
 sweep_warm_start: false
 polynomial_frames: null
 clstm_epochs: [25, 50, 100]
-marker_loss_epochs: 3
+marker_loss_epochs: 2
 controls: true
 steernet_ablation: true
