@@ -3,7 +3,7 @@ profile: full
 seeds: 3
 convlstm_truncation: 4
 convlstm_learning_rate: 0.006
-convlstm_epochs: 8
+convlstm_epochs: 7
 sweep_frames: null
 sweep_warm_start: false
 polynomial_frames: null
