@@ -7,6 +7,7 @@ from urllib.parse import unquote, urlsplit
 import pytest
 from browser import opened
 
+from typhoon_utils.study import report
 from typhoon_utils.study.runner import run_study
 from typhoon_utils.study.settings import NOTEBOOKS, load_settings
 
@@ -76,6 +77,20 @@ def test_a_page_holds_only_what_its_run_did(project):
             text = re.sub(r"The ConvLSTM paper\. Lu.*|\(ConvLSTM paper, Eq", "", page.inner_text("main"))
             assert not re.findall(r".{0,40}(?:SteerNet|ConvLSTM|Model \d|image model).{0,40}", text), path.name
             assert page.locator("h2").count() <= page.locator("figure, .finding").count() + 1
+
+
+def test_only_pretraining_scored_on_its_own_season_needs_the_caveat():
+    era5 = load_settings("era5-2016")
+    assert report.scores_tuned_season(era5)
+    for change in ({"test_seasons": (2017, 2018)}, {"basin": "NA"}, {"fields": "parametric"}):
+        assert not report.scores_tuned_season(era5.model_copy(update=change))
+
+
+@pytest.mark.parametrize("tuned", [True, False])
+def test_the_caveat_stands_on_every_page_or_on_none(finished, tmp_path, monkeypatch, tuned):
+    monkeypatch.setattr(report, "scores_tuned_season", lambda settings: tuned)
+    pages = report.publish(finished, tmp_path).parent.glob("*.html")
+    assert [path.read_text().count("Not wholly a fresh test") for path in pages] == [int(tuned)] * 9
 
 
 @pytest.mark.skipif(not REPORTS.is_dir(), reason="needs a checkout")

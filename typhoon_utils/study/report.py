@@ -15,6 +15,7 @@ from typhoon_utils.store import FORMAT_VERSION, checksum, run_folder
 from typhoon_utils.study.pages import figure_html, notebook_body
 from typhoon_utils.study.published import FORECASTS, packed_forecasts
 from typhoon_utils.study.records import Records
+from typhoon_utils.study.settings import Settings
 from typhoon_utils.study.stages import STAGES
 from typhoon_utils.study.tables import TEMPLATES, table_html
 from typhoon_utils.tracks.stored import read_stored
@@ -24,6 +25,7 @@ PRIVATE_SETTINGS = {"out", "dask_scheduler", "profile_file", "builds_on"}  # a r
 # These are shown without their folders.
 FILE_SETTINGS = {"tracks", "fields", "real_time_fixes", "guidance", "extra_forecasts", "extra_models"}
 MOST_ROWS = 60
+TUNED_SEASON = 2016  # the pretraining was designed on this season's ERA5 fields, in the West Pacific
 
 
 def write_report(folder: str | Path) -> Path:
@@ -54,6 +56,12 @@ def publish(folder: Path, destination: Path, *, tables_only: bool = False) -> Pa
         contents[FORECASTS] = packed_forecasts(folder, models)
     published.replace(contents, obsolete=published.written)
     return destination / ("tables" if tables_only else "report/index.html")
+
+
+def scores_tuned_season(settings: Settings) -> bool:
+    """Whether the run scores pretrained ConvLSTMs on the season that chose their recipe."""
+    first, last = settings.test_seasons
+    return settings.pretrains and settings.basin == "WP" and first <= TUNED_SEASON <= last
 
 
 def _in_256_colours(png: bytes) -> bytes:
@@ -91,6 +99,7 @@ def _pages(records: Records, numbers: list[int]) -> dict[str, bytes]:
     def rendered(template: str, **values: Any) -> bytes:
         shared = {"stages": stages, "profile": manifest["settings"]["profile"], "table": table}
         shared["figure"] = lambda name: figure_html(name, figures)
+        shared["scores_tuned_season"] = 5 in numbers and scores_tuned_season(records.settings_of(numbers))
         code_css = HtmlFormatter().get_style_defs(".highlight")
         return TEMPLATES.get_template(template).render(shared, code_css=code_css, **values).encode()
 
