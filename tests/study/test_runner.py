@@ -170,7 +170,7 @@ def test_the_notebooks_run_on_real_era5(samples, tmp_path):
     short |= {"seeds": 1, "pretraining_epochs": 1, "pretraining_seasons": [2014, 2015]}
     settings = load_settings("era5-2016", out=tmp_path, storms_per_season=8, folds=2, sweep_weights=[0.5], **short)
     front = run_study(settings).read_text()
-    assert "ERA5 reanalysis" in front and "parametric" not in front
+    assert "ERA5 reanalysis" in front and "not reanalysis" not in front and "Not wholly a fresh test" in front
     table = pd.read_csv(tmp_path / "tables/track_error.csv").query("lead_h == 24")
     assert set(table["sample"]) == {"era5-2016"} and table["cases"].nunique() == 1
     assert "convlstm3" in set(table["model"])
