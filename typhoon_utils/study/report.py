@@ -90,6 +90,7 @@ def _pages(records: Records, numbers: list[int]) -> dict[str, bytes]:
 
     figures = {name: caption for _, record in finished for name, caption in record["figures"].items()}
     stored = {name for number in numbers for name in records.names(number)}
+    needs_caveat = 5 in numbers and scores_tuned_season(records.settings_of(numbers))  # 05 fits the ConvLSTMs
 
     def table(name: str) -> str:
         files = {"CSV": f"tables/{name}.csv", "LaTeX": f"tables/{name}.tex"}
@@ -99,7 +100,7 @@ def _pages(records: Records, numbers: list[int]) -> dict[str, bytes]:
     def rendered(template: str, **values: Any) -> bytes:
         shared = {"stages": stages, "profile": manifest["settings"]["profile"], "table": table}
         shared["figure"] = lambda name: figure_html(name, figures)
-        shared["scores_tuned_season"] = 5 in numbers and scores_tuned_season(records.settings_of(numbers))
+        shared["scores_tuned_season"] = needs_caveat
         code_css = HtmlFormatter().get_style_defs(".highlight")
         return TEMPLATES.get_template(template).render(shared, code_css=code_css, **values).encode()
 
